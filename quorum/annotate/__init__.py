@@ -1,0 +1,1 @@
+"""Collecting human labels: the web service, offline packets and imports."""

@@ -1,0 +1,1 @@
+"""Deterministic checks on a model's output."""

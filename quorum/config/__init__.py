@@ -1,0 +1,1 @@
+"""Validated settings, and the Hydra composition that produces them."""

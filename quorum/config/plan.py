@@ -1,0 +1,60 @@
+"""The resolved plan of a run, as the store keeps it."""
+
+from typing import Literal
+
+from quorum.config.base import Settings
+from quorum.config.dataset import DatasetConfig
+from quorum.config.judge import JudgeConfig
+from quorum.config.model import ModelConfig
+from quorum.config.stop import StopConfig
+from quorum.config.task import Task
+
+Stage = Literal["generate", "pointwise", "pairwise"]
+
+
+class Stratum(Settings):
+    """One task in one language, with everything that determines its measurement."""
+
+    # The task's name. In a sweep over other settings it carries them: "translation[seed=1]".
+    task: str
+    language: str
+    definition: Task
+    dataset: DatasetConfig
+    models: dict[str, ModelConfig]
+    anchors: tuple[str, ...] = ()
+    # (model, anchor_model): win rates are those of the first.
+    pairs: tuple[tuple[str, str], ...]
+    judges: dict[str, JudgeConfig]
+    stop: StopConfig = StopConfig()
+    stages: tuple[Stage, ...] = ("generate", "pointwise", "pairwise")
+    seed: int = 0
+    samples: int = 1
+    pointwise_items: int = 100
+    # This language's weight where languages are pooled into `overall`.
+    weight: float = 1
+    # How many items the data set has in this language.
+    n_items: int
+
+    @property
+    def pairwise_limit(self) -> int:
+        return min(self.stop.cap or self.n_items, self.n_items)
+
+    @property
+    def pointwise_limit(self) -> int:
+        return min(self.pointwise_items, self.n_items)
+
+
+class Plan(Settings):
+    """A run or a whole sweep. Each start of a run stores one, and the latest holds."""
+
+    run_id: str
+    version: str
+    created_at: int
+    strata: tuple[Stratum, ...]
+    budget_usd: float | None = None
+    # The command that resumes the run.
+    command: str = ""
+    # What ended part of the run early, one line each. Stored when the run ends.
+    problems: tuple[str, ...] = ()
+    # What a reader should know about the data, such as that its references are model-written.
+    notes: tuple[str, ...] = ()

@@ -1,0 +1,1 @@
+"""Engines, and the Ray Data stage that runs them."""

@@ -1,0 +1,1 @@
+"""From questions to judgments: packing, providers, limits, retries and money."""

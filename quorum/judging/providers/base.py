@@ -1,0 +1,91 @@
+"""What Quorum needs from a provider's API. Only plain data crosses this line, never SDK objects."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol, runtime_checkable
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    system: str | None
+    # (role, text), the role being "user" or "assistant".
+    messages: tuple[tuple[str, str], ...]
+    max_tokens: int
+    # The JSON Schema of the reply, or None for free text.
+    schema: Mapping[str, Any] | None = None
+    temperature: float | None = None
+    top_p: float | None = None
+    seed: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    # All input, the cached parts included, and all output, thinking included.
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    thinking_tokens: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """What a reply's headers say of the rate limits. Any of it may be absent."""
+
+    rpm: float | None = None
+    tpm: float | None = None
+    requests_remaining: float | None = None
+    tokens_remaining: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    text: str
+    # "malformed": the schema was not met, or the stop reason is unknown.
+    stop: Literal["done", "truncated", "refused", "malformed"]
+    # None where the server reports none.
+    usage: Usage | None
+    model_version: str | None = None
+    reasoning: str | None = None
+    limits: Limits = Limits()
+
+
+FaultKind = Literal[
+    "rate_limit",  # passing: wait and slow down
+    "server",  # 5xx, overload, or a junk 200: back off and retry
+    "timeout",  # retry; it may have been billed
+    "dropped",  # retry; it may have been billed
+    "unreachable",  # no connection was made: retry; nothing was billed
+    "too_long",  # split, and never resend as it is
+    "fatal",  # quota, billing, key, model or parameter: stop this provider
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    kind: FaultKind
+    # One line without the key. For a fatal fault it names the fix.
+    message: str
+    retry_after: float | None = None
+    limits: Limits = Limits()
+
+
+class Provider(Protocol):
+    """Built as `Provider(endpoint, api_key)` in the process that uses it."""
+
+    async def send(self, request: Request) -> Reply | Fault:
+        """One HTTP attempt, with no retry of its own."""
+        ...
+
+    async def close(self) -> None: ...
+
+
+@runtime_checkable
+class BatchProvider(Provider, Protocol):
+    async def submit(self, requests: Mapping[str, Request]) -> str | Fault:
+        """Creates one batch from requests by id, and returns the batch's id."""
+        ...
+
+    async def collect(self, batch_id: str) -> Mapping[str, Reply | Fault] | Fault | None:
+        """The results by id, some perhaps absent; None while the batch runs."""
+        ...

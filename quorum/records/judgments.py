@@ -1,0 +1,65 @@
+"""What judges are asked, and what they answer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from quorum.config.task import Rubric
+from quorum.records.base import Record
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """One item in one order. It holds only what the judge may see."""
+
+    rubric: Rubric
+    language: str
+    source: str
+    a: str
+    # None asks for scores of `a` alone.
+    b: str | None = None
+    reference: str | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class Judgment(Record):
+    table = "judgments"
+
+    key: str
+    # JudgeConfig.fingerprint, by which a judge finds its own earlier work.
+    judge_key: str
+    judge: str
+    call_id: str | None = None
+    # The model version that the reply named.
+    model_version: str | None = None
+    # Pairwise: "A", "B" or "tie", and "low", "medium" or "high".
+    winner: str | None = None
+    confidence: str | None = None
+    # Pointwise: a score per dimension.
+    scores: dict[str, float] | None = None
+    justification: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Missing:
+    """The judge tried and failed on this item: missing data, asked again by the next run."""
+
+    # A short kind, such as "truncated", "refused", "too_long", "invalid" or "transport".
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Stopped:
+    """The judge takes no more work in this run, so the comparison is incomplete."""
+
+    # One line with the cause and the fix.
+    reason: str
+
+
+Answer = Judgment | Missing | Stopped
+
+
+class Judge(Protocol):
+    async def ask(self, questions: Sequence[Question]) -> list[Answer]:
+        """One answer per question, in order. Questions of different asks never share a call."""
+        ...

@@ -1,0 +1,87 @@
+"""What models are asked, and what they answer."""
+
+from dataclasses import dataclass, field
+
+from quorum.keys import digest
+from quorum.records.base import Record
+
+
+@dataclass(slots=True, kw_only=True)
+class Item(Record):
+    table = "items"
+
+    key: str = ""
+    dataset: str
+    language: str
+    item_id: str
+    # What judges and people are shown as the input.
+    source: str
+    reference: str | None = None
+    # The language as prompts and reports name it: "German", "Brazilian Portuguese".
+    variety: str
+    # The user's scripted turns, in a dialogue.
+    turns: list[str] = field(default_factory=list)
+    # JSON, for an item that carries its own.
+    rubric: str | None = None
+    checks: str | None = None
+
+    def __post_init__(self) -> None:
+        self.key = self.key or digest(
+            self.dataset,
+            self.language,
+            self.item_id,
+            self.source,
+            self.reference,
+            self.variety,
+            self.turns,
+            self.rubric,
+            self.checks,
+        )
+
+
+@dataclass(slots=True, kw_only=True)
+class Generation(Record):
+    """One output. A candidate's failure is stored like any other result."""
+
+    table = "generations"
+
+    key: str
+    model: str
+    # The answer as judges see it: no reasoning block, and the whole transcript of a dialogue.
+    text: str
+    # The model's reply to each turn of a dialogue; empty otherwise.
+    replies: list[str] = field(default_factory=list)
+    reasoning: str | None = None
+    # "stop", "length", "prompt_too_long", or "provided" for an output from a user's file.
+    finish_reason: str
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+
+
+def provided_generation(model: str, item: Item, text: str, reasoning: str | None) -> Generation:
+    return Generation(
+        key=digest("provided", model, item.key, text, reasoning),
+        model=model,
+        text=text,
+        reasoning=reasoning,
+        finish_reason="provided",
+    )
+
+
+@dataclass(slots=True, kw_only=True)
+class EngineUse(Record):
+    """One load of a model's engine, and the time for which it was held."""
+
+    table = "engines"
+    per_run = True
+    latest_wins = True
+
+    key: str
+    model: str
+    gpus: float
+    load_seconds: float
+    # Loading included.
+    held_seconds: float
+    generate_seconds: float
+    outputs: int
+    output_tokens: int

@@ -1,0 +1,1 @@
+"""Reports and exports, derived from facts."""

@@ -1,0 +1,92 @@
+"""Joining the Ray cluster that Quorum is started in, or starting a private one."""
+
+import logging
+import os
+import secrets
+import site
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from quorum.errors import QuorumError
+
+# Ray reads these when it is imported.
+_QUIET = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # With statistics off, Ray still sends one report to say so.
+    "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
+    # Under `uv run`, Ray would rebuild the environment for each worker.
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
+}
+_LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+# One per process, as Ray keeps the first token that it sees.
+_TOKEN = secrets.token_hex(32)
+
+
+def in_ray_job() -> bool:
+    return "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
+
+
+def private_environment(home: Path) -> dict[str, str]:
+    """Variables for Ray's own processes that keep them off the network.
+
+    Ray's head asks the cloud metadata addresses where it is, unless its home folder holds a
+    cluster config. The user's real home is not ours to write to, so Ray gets a scratch one.
+    """
+    (home / "ray_bootstrap_config.yaml").write_text("{}\n")
+    return {
+        **_QUIET,
+        **_LOOPBACK_ONLY,
+        "HOME": str(home),
+        "PYTHONUSERBASE": site.getuserbase(),
+        "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN", _TOKEN),
+    }
+
+
+@contextmanager
+def ray_cluster(**private_options: Any) -> Iterator[None]:
+    """Ray, connected. `private_options` go to `ray.init` if the cluster is a private one."""
+    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+        yield
+        return
+    address = os.environ.get("RAY_ADDRESS", "local")
+    with tempfile.TemporaryDirectory(prefix="quorum-ray-") as scratch:
+        if address == "local":
+            # Workers get the real home back, for its model cache and cloud credentials.
+            runtime_env = {"env_vars": {"HOME": str(Path.home())}}
+            variables = private_environment(Path(scratch))
+            options = {"include_dashboard": False, "runtime_env": runtime_env, **private_options}
+        else:
+            variables, options = _QUIET, {}
+        with _environment(variables):
+            import ray
+
+            try:
+                ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **options)
+            except ConnectionError:
+                raise QuorumError(
+                    f"No Ray cluster answers at RAY_ADDRESS={address}. "
+                    "Start it, or unset RAY_ADDRESS to run on this machine."
+                ) from None
+        try:
+            yield
+        finally:
+            ray.shutdown()
+
+
+@contextmanager
+def _environment(variables: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in variables}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = value

@@ -1,0 +1,1 @@
+"""Swap reconciliation, stop rules, the driver, and the replay of a stored run."""

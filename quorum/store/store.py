@@ -1,0 +1,160 @@
+"""The store's layout and format version."""
+
+import copy
+import json
+import re
+import uuid
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, Self
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from quorum.config.plan import Plan
+from quorum.errors import QuorumError, unknown
+from quorum.records.base import Record, now
+from quorum.store.files import OUTAGE_SECONDS, Files
+from quorum.store.schema import R, to_records, to_table
+from quorum.store.tables import ParquetFolder, first_of_each
+
+FORMAT_VERSION = 1
+_FORMAT_FILE = "format.json"
+_FIRST_CONTACT_SECONDS = 5.0
+_RUN_ID = re.compile(r"\w[\w.=+@, -]{0,127}(?<![ .])")
+
+
+def check_run_id(run_id: str) -> None:
+    if not _RUN_ID.fullmatch(run_id):
+        raise QuorumError(
+            f"The run id {run_id!r} cannot name a folder. Use up to 128 letters, digits, "
+            "dots, dashes and underscores, starting with a letter or digit."
+        )
+
+
+class Store:
+    """Facts shared by all runs and, once bound with `for_run`, one run's own rows and files."""
+
+    def __init__(self, location: str, run_id: str | None = None) -> None:
+        self.location = location
+        self.run_id = run_id
+        self._files = Files(location)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        location = self.location if "://" in self.location else self._files.locate("")
+        return Store, (location, self.run_id)
+
+    @classmethod
+    def open(cls, location: str, *, create: bool = False) -> Self:
+        """With `create`, also proves that the store can be written to."""
+        store = cls(location)
+        # A wrong address should fail at once; patience is for outages in the middle of work.
+        store._files.patience = _FIRST_CONTACT_SECONDS
+        if not store.exists() and not create:
+            raise QuorumError(f"There is no Quorum store at {location}. Check --store.")
+        if create:
+            store._files.put(_FORMAT_FILE, json.dumps({"format": FORMAT_VERSION}).encode())
+        store._files.patience = OUTAGE_SECONDS
+        return store
+
+    def exists(self) -> bool:
+        """Whether there is a store here. One that this version cannot read is refused."""
+        try:
+            version = int(json.loads(self._files.get(_FORMAT_FILE).to_pybytes())["format"])
+        except FileNotFoundError:
+            return False
+        except (ValueError, KeyError, TypeError):
+            raise QuorumError(
+                f"{self._files.locate(_FORMAT_FILE)} is not Quorum's. Choose another store."
+            ) from None
+        if version > FORMAT_VERSION:
+            raise QuorumError(
+                f"The store {self.location} has format {version}, and this Quorum reads up to "
+                f"{FORMAT_VERSION}. Upgrade Quorum."
+            )
+        return True
+
+    def for_run(self, run_id: str) -> Self:
+        check_run_id(run_id)
+        bound = copy.copy(self)
+        bound.run_id = run_id
+        return bound
+
+    def run_ids(self) -> list[str]:
+        return self._files.folders("runs")
+
+    def write(self, records: Iterable[Record]) -> None:
+        """Durable on return: one new file per table."""
+        by_kind: dict[type[Record], list[Record]] = defaultdict(list)
+        for record in records:
+            by_kind[type(record)].append(record)
+        for kind, rows in by_kind.items():
+            self.folder(kind).add(to_table(kind, rows))
+
+    def table(
+        self,
+        kind: type[Record],
+        where: pc.Expression | None = None,
+        columns: Sequence[str] | None = None,
+    ) -> pa.Table:
+        """Each matching fact once, oldest first."""
+        needed = columns and list(dict.fromkeys([*columns, *kind.identity, "created_at"]))
+        rows = self.folder(kind).scan(where, needed)
+        rows = first_of_each(rows, kind.identity, kind.latest_wins)
+        return rows.select(columns) if columns else rows
+
+    def read(self, kind: type[R], where: pc.Expression | None = None) -> list[R]:
+        return to_records(kind, self.table(kind, where))
+
+    def find(self, kind: type[R], keys: Collection[str]) -> list[R]:
+        return self.read(kind, _has_key(keys)) if keys else []
+
+    def versions(self, kind: type[R], keys: Collection[str]) -> dict[tuple[str, int], R]:
+        """Every version of these facts, by key and `created_at`, as a run's uses name them."""
+        if not keys:
+            return {}
+        rows = self.folder(kind).scan(_has_key(keys), None)
+        names = zip(rows["key"].to_pylist(), rows["created_at"].to_pylist(), strict=True)
+        return dict(zip(names, to_records(kind, rows), strict=True))
+
+    def compact(self, kinds: Iterable[type[Record]], more_than: int = 8) -> None:
+        """Merges each table's small files, where it has more than `more_than`."""
+        for kind in kinds:
+            self.folder(kind).compact(more_than)
+
+    def folder(self, kind: type[Record]) -> ParquetFolder:
+        path = self._run_path(kind.table) if kind.per_run else f"facts/{kind.table}"
+        return ParquetFolder(self._files, path, kind)
+
+    def save_plan(self, plan: Plan) -> None:
+        name = f"plans/{now()}-{uuid.uuid4().hex[:12]}.json"
+        self.put(name, plan.model_dump_json(by_alias=True).encode())
+
+    def find_plan(self) -> Plan | None:
+        paths = [p for p in self._files.sizes(self._run_path("plans")) if p.endswith(".json")]
+        return Plan.model_validate_json(self._files.get(max(paths)).to_pybytes()) if paths else None
+
+    def plan(self) -> Plan:
+        if plan := self.find_plan():
+            return plan
+        raise unknown(f"run in {self.location}:", str(self.run_id), self.run_ids())
+
+    def put(self, name: str, data: bytes) -> None:
+        """Writes or replaces a derived file of the run, such as a report."""
+        self._files.put(self._run_path(name), data)
+
+    def get(self, name: str) -> bytes:
+        """Raises FileNotFoundError if the run has no such file."""
+        return self._files.get(self._run_path(name)).to_pybytes()
+
+    def locate(self, name: str) -> str:
+        return self._files.locate(self._run_path(name))
+
+    def _run_path(self, name: str) -> str:
+        if self.run_id is None:
+            raise RuntimeError("This store is not bound to a run.")
+        return f"runs/{self.run_id}/{name}"
+
+
+def _has_key(keys: Collection[str]) -> pc.Expression:
+    return pc.field("key").isin(pa.array(list(keys), pa.string()))

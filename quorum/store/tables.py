@@ -1,0 +1,115 @@
+"""A table as a folder of Parquet files that are written once and merged when small."""
+
+import logging
+import uuid
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from quorum.records.base import Record, now
+from quorum.store.files import Files
+from quorum.store.schema import schema_of, with_all_columns
+
+log = logging.getLogger(__name__)
+
+_MERGED = "-merged.parquet"
+_SMALL_BYTES = 2 * 2**20
+_MERGED_BYTES = 16 * 2**20
+_READERS = 4
+
+
+def first_of_each(table: pa.Table, identity: Sequence[str], latest: bool = False) -> pa.Table:
+    """The earliest or latest row of each identity, oldest first."""
+    order = pc.sort_indices(table["created_at"])
+    ranked = table.select(identity).take(order).append_column("rank", [np.arange(len(table))])
+    pick = "max" if latest else "min"
+    picked = ranked.group_by(identity).aggregate([("rank", pick)])[f"rank_{pick}"]
+    return table.take(order.take(np.sort(picked.to_numpy())))
+
+
+class ParquetFolder:
+    def __init__(self, files: Files, folder: str, kind: type[Record]) -> None:
+        self._files = files
+        self._folder = folder
+        self._kind = kind
+
+    def add(self, table: pa.Table, suffix: str = ".parquet") -> str:
+        sink = pa.BufferOutputStream()
+        pq.write_table(table, sink, compression="zstd", row_group_size=50_000)
+        path = f"{self._folder}/{now()}-{uuid.uuid4().hex[:12]}{suffix}"
+        self._files.put(path, sink.getvalue().to_pybytes())
+        return path
+
+    def scan(self, where: pc.Expression | None, columns: Sequence[str] | None) -> pa.Table:
+        """Every matching row of every readable file, repeats included."""
+        empty = schema_of(self._kind).empty_table()
+        parts = [empty.select(columns) if columns else empty]
+        seen: set[str] = set()
+        paths = list(self._sizes())
+        with ThreadPoolExecutor(_READERS) as pool:
+            while True:
+                read = pool.map(lambda path: self._read(path, where, columns), paths)
+                parts.extend(part for part in read if part is not None)
+                seen.update(paths)
+                # A merge that ran meanwhile has moved rows to a file that was not listed yet.
+                paths = [path for path in self._sizes() if path not in seen]
+                if not any(path.endswith(_MERGED) for path in paths):
+                    return pa.concat_tables(parts)
+
+    def compact(self, more_than: int) -> None:
+        sizes = self._sizes()
+        small = [path for path in sorted(sizes) if sizes[path] < _SMALL_BYTES]
+        if len(small) <= more_than:
+            return
+        group: list[str] = []
+        size = 0
+        for path in small:
+            group.append(path)
+            size += sizes[path]
+            if size >= _MERGED_BYTES:
+                self.merge(group)
+                group, size = [], 0
+        self.merge(group)
+
+    def merge(self, paths: Iterable[str]) -> None:
+        """The merged file is whole before its parts go, so no fact is ever absent."""
+        paths = list(paths)
+        with ThreadPoolExecutor(_READERS) as pool:
+            tables = pool.map(lambda path: self._read(path, None, None), paths)
+            read = {p: table for p, table in zip(paths, tables, strict=True) if table is not None}
+            if len(read) < 2:
+                return
+            # Every version of a key stays, as runs name the version that they used.
+            rows = pa.concat_tables(read.values())
+            self.add(first_of_each(rows, [*{*self._kind.identity, "created_at"}]), _MERGED)
+            list(pool.map(self._delete, read))
+
+    def _delete(self, path: str) -> None:
+        with suppress(FileNotFoundError):
+            self._files.delete(path)
+
+    def _sizes(self) -> dict[str, int]:
+        sizes = self._files.sizes(self._folder)
+        return {path: size for path, size in sizes.items() if path.endswith(".parquet")}
+
+    def _read(
+        self, path: str, where: pc.Expression | None, columns: Sequence[str] | None
+    ) -> pa.Table | None:
+        try:
+            file = pq.ParquetFile(pa.BufferReader(self._files.get(path)))
+            parts = []
+            for group in range(file.num_row_groups):
+                part = with_all_columns(self._kind, file.read_row_group(group, use_threads=False))
+                part = part if where is None else part.filter(where)
+                parts.append(part.select(columns) if columns else part)
+        except FileNotFoundError:
+            return None
+        except (pa.ArrowInvalid, OSError):
+            log.warning("Skipped %s, which is not a whole Parquet file.", self._files.locate(path))
+            return None
+        return pa.concat_tables(parts) if parts else None

@@ -1,0 +1,1 @@
+"""Data sets, users' files, task definitions and prompt rendering."""

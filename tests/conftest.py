@@ -26,3 +26,12 @@ def recorded():
     if not folder or not Path(folder).is_dir():
         pytest.skip("QUORUM_TEST_DATA does not name the folder of recorded data")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def ray_session():
+    """One private cluster for all tests that use Ray in this process."""
+    from quorum.runtime.cluster import ray_cluster
+
+    with ray_cluster(num_cpus=2):
+        yield

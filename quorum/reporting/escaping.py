@@ -1,0 +1,44 @@
+"""Users' and models' text, made to stay text in Markdown and in a terminal."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+# Control characters move a terminal's cursor, and direction overrides reorder what follows them.
+_INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_LINE_BREAKS = re.compile(r"[\t\r\n]+")
+_MARKUP = re.compile(
+    r"""
+      [\\`*\[\]<>|~&$@\#!]
+    | (?<![^\W_])_ | _(?![^\W_])    # inside a word, an underscore is no emphasis
+    | :(?=//|[\w+-]+:)              # links and emoji names
+    | (?<=www)\.
+    | ^[-+=] | (?<=\d)[.)](?=\s)    # lists and headings
+    """,
+    re.VERBOSE,
+)
+
+
+def plain(text: str) -> str:
+    """One line in which each control character is spelt out."""
+    line = _LINE_BREAKS.sub(" ", text)
+    return _INVISIBLE.sub(lambda found: found[0].encode("unicode_escape").decode(), line)
+
+
+def markdown(text: str) -> str:
+    """One line that Markdown shows as typed, in a paragraph or a table cell."""
+    return _MARKUP.sub(r"\\\g<0>", plain(text).strip())
+
+
+def markdown_code(text: str) -> str:
+    """A fenced block that the text cannot close."""
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}\n{plain(text)}\n{fence}"
+
+
+def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """A table whose cells are all escaped."""
+
+    def line(cells: Sequence[object]) -> str:
+        return "| " + " | ".join(markdown(str(cell)) for cell in cells) + " |"
+
+    return "\n".join([line(header), "|" + "---|" * len(header), *map(line, rows)])

@@ -1,8 +1,140 @@
 """The settings of each deterministic check."""
 
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, Self
+
+import regex
+from pydantic import ConfigDict, Field, field_validator, model_serializer, model_validator
+
 from quorum.config.base import Settings
+from quorum.config.json_schema import validate_schema
+from quorum.errors import QuorumError, suggestion
+from quorum.languages import find_language
+
+CheckType = Literal[
+    "json_structure",
+    "contains",
+    "regex",
+    "length",
+    "forbidden",
+    "wrong_language",
+    "untranslated",
+    "numbers",
+    "placeholders",
+]
+Text = Annotated[str, Field(min_length=1)]
+
+_COMMON_KEYS = {"type", "name", "blocking", "turn"}
+_KEYS: dict[str, set[str]] = {
+    "json_structure": {"required_keys", "schema", "allow_fence"},
+    "contains": {"value", "ignore_case"},
+    "regex": {"pattern"},
+    "length": {"min_chars", "max_chars"},
+    "forbidden": {"values", "ignore_case"},
+    "wrong_language": {"language"},
+    "untranslated": set(),
+    "numbers": set(),
+    "placeholders": set(),
+}
+# A check of these types needs at least one of the keys.
+_NEEDS = {
+    "contains": ("value",),
+    "regex": ("pattern",),
+    "length": ("min_chars", "max_chars"),
+    "forbidden": ("values",),
+}
 
 
 class Check(Settings):
-    type: str
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    type: CheckType
+    # What reports call it, if not by its type.
+    name: Text | None = None
+    # Whether a failure alone fails the gate.
     blocking: bool = False
+    # In a dialogue, the one reply to check: 1 is the first and -1 the last.
+    turn: int | None = None
+
+    required_keys: tuple[str, ...] | None = None
+    json_schema: dict[str, Any] | None = Field(default=None, alias="schema")
+    allow_fence: bool | None = None
+    value: Text | None = None
+    values: tuple[Text, ...] | None = Field(default=None, min_length=1)
+    # By default `forbidden` ignores case and `contains` does not.
+    ignore_case: bool | None = None
+    pattern: Text | None = None
+    min_chars: int | None = Field(default=None, ge=0)
+    max_chars: int | None = Field(default=None, ge=1)
+    # The language expected, if not the item's own.
+    language: str | None = None
+
+    @property
+    def label(self) -> str:
+        if self.name:
+            return self.name
+        return self.type if self.turn is None else f"{self.type} (turn {self.turn})"
+
+    @field_validator("type", mode="before")
+    @classmethod
+    def _known_type(cls, name: Any) -> str:
+        if (folded := str(name).strip().casefold()) not in _KEYS:
+            raise ValueError(f"Unknown check type {name!r}. {suggestion(str(name), _KEYS)}")
+        return folded
+
+    @field_validator("required_keys", "values", mode="before")
+    @classmethod
+    def _one_text_is_a_list_of_one(cls, given: Any) -> Any:
+        return [given] if isinstance(given, str) else given
+
+    @field_validator("turn")
+    @classmethod
+    def _counts_from_one(cls, turn: int | None) -> int | None:
+        if turn == 0:
+            raise ValueError("Turns count from 1, or from -1 for the last.")
+        return turn
+
+    @field_validator("pattern")
+    @classmethod
+    def _compiles(cls, pattern: str | None) -> str | None:
+        try:
+            regex.compile(pattern or "")
+        except (regex.error, RecursionError) as error:
+            raise ValueError(f"Not a regular expression: {error}.") from None
+        return pattern
+
+    @field_validator("json_schema")
+    @classmethod
+    def _is_a_schema(cls, schema: dict[str, Any] | None) -> dict[str, Any] | None:
+        if schema is not None:
+            validate_schema(schema)
+        return schema
+
+    @field_validator("language")
+    @classmethod
+    def _known_language(cls, language: str | None) -> str | None:
+        try:
+            return None if language is None else find_language(language).name
+        except QuorumError as error:
+            raise ValueError(str(error)) from None
+
+    @model_validator(mode="after")
+    def _keys_suit_the_type(self) -> Self:
+        given = {
+            "schema" if key == "json_schema" else key
+            for key, value in vars(self).items()
+            if value is not None
+        }
+        if foreign := sorted(given - _COMMON_KEYS - _KEYS[self.type]):
+            own = suggestion(foreign[0], _KEYS[self.type]) or "Remove it."
+            raise ValueError(f"A {self.type} check takes no {foreign[0]!r}. {own}")
+        if (needed := _NEEDS.get(self.type)) and given.isdisjoint(needed):
+            raise ValueError(f"A {self.type} check needs {' or '.join(map(repr, needed))}.")
+        if self.max_chars is not None and (self.min_chars or 0) > self.max_chars:
+            raise ValueError("min_chars is above max_chars, so no output could pass.")
+        return self
+
+    @model_serializer(mode="wrap")
+    def _without_unused_keys(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
+        """Item keys hash this form, so a key added for another type must not change it."""
+        return {key: value for key, value in dump(self).items() if value is not None}

@@ -1,0 +1,52 @@
+"""What a check looks at, and what it finds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+_MOST_NAMED = 5
+_LONGEST_QUOTE = 80
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    """A model's answer, without its reasoning block, and what it answers."""
+
+    text: str
+    source: str = ""
+    reference: str | None = None
+    # A name from quorum.languages.
+    language: str | None = None
+    # In a dialogue, the model's replies. They are checked in place of `text`.
+    replies: Sequence[str] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    # From 0 to 1. None where the check could not be run, which is no fault of the model's.
+    score: float | None
+    # Why the score is not 1.
+    detail: str = ""
+
+    @property
+    def passed(self) -> bool:
+        return self.score == 1
+
+
+PASSED = Finding(1.0)
+
+
+def failed(detail: str) -> Finding:
+    return Finding(0.0, detail)
+
+
+def counted(total: int, faulty: Sequence[str], fault: str) -> Finding:
+    """The share of `total` things that are not among the faulty ones."""
+    if not faulty:
+        return PASSED
+    named = ", ".join(map(quoted, faulty[:_MOST_NAMED]))
+    more = f" and {len(faulty) - _MOST_NAMED} more" if len(faulty) > _MOST_NAMED else ""
+    return Finding(1 - len(faulty) / total, f"{fault} {named}{more}")
+
+
+def quoted(text: str) -> str:
+    return repr(text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "…")

@@ -1,0 +1,45 @@
+"""Users' JSON Schemas, refused early if they could not be applied offline."""
+
+import json
+from functools import lru_cache
+from typing import Any
+
+
+def validate_schema(schema: dict[str, Any]) -> None:
+    """Raises ValueError unless the schema is valid and every reference stays inside it."""
+    try:
+        _validate(json.dumps(schema))
+    except (TypeError, RecursionError):
+        raise ValueError("The schema must be plain JSON, not too deeply nested.") from None
+
+
+# A suite often repeats one schema in every case, and checking it takes milliseconds.
+@lru_cache(maxsize=256)
+def _validate(text: str) -> None:
+    from jsonschema import Draft202012Validator, SchemaError
+    from jsonschema.validators import validator_for
+    from referencing import Registry
+    from referencing.jsonschema import DRAFT202012, specification_with
+
+    schema = json.loads(text)
+    try:
+        validator_for(schema, Draft202012Validator).check_schema(schema)
+    except SchemaError as error:
+        raise ValueError(f"Not a JSON Schema: at {error.json_path}, {error.message}.") from None
+    root = specification_with(schema.get("$schema", ""), DRAFT202012).create_resource(schema)
+    _resolve_references(root, Registry().resolver_with_root(root))
+
+
+def _resolve_references(resource: Any, resolver: Any) -> None:
+    from referencing.exceptions import Unresolvable
+
+    if isinstance(resource.contents, dict) and (reference := resource.contents.get("$ref")):
+        try:
+            resolver.lookup(reference)
+        except Unresolvable:
+            raise ValueError(
+                f"$ref {reference!r} is not in the schema, and nothing is ever fetched. "
+                "Copy its target into $defs."
+            ) from None
+    for part in resource.subresources():
+        _resolve_references(part, resolver.in_subresource(part))

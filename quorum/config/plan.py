@@ -43,14 +43,25 @@ class Stratum(Settings):
     def pointwise_limit(self) -> int:
         return min(self.pointwise_items, self.n_items)
 
+    @property
+    def reach(self) -> int:
+        """How many items the run can come to use, and so how many it generates."""
+        limits = {"pairwise": self.pairwise_limit, "pointwise": self.pointwise_limit}
+        if not self.judges:
+            return self.pairwise_limit
+        return max([limits[stage] for stage in self.stages if stage in limits] or limits.values())
+
 
 class Plan(Settings):
     """A run or a whole sweep. Each start of a run stores one, and the latest holds."""
 
     run_id: str
     version: str
+    # When the run first started.
     created_at: int
     strata: tuple[Stratum, ...]
+    # (task, language) of what was asked for but could not be loaded. A resumed run tries again.
+    unloaded: tuple[tuple[str, str], ...] = ()
     budget_usd: float | None = None
     # The command that resumes the run.
     command: str = ""

@@ -48,6 +48,8 @@ class JudgmentUse(Use):
     # None for pointwise scores.
     model_b: str | None
     sample: int
+    # 0 for the order that was asked first, 1 for its swap.
+    swap_run: int = 0
     # Either a judgment, or why it is missing.
     judgment_key: str | None = None
     judgment_created_at: int | None = None

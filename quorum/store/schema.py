@@ -1,6 +1,6 @@
 """Between records and Arrow tables."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import MISSING, fields
 from functools import cache
 from operator import attrgetter
@@ -41,9 +41,12 @@ def to_table(kind: type[R], records: Sequence[R]) -> pa.Table:
 
 
 def to_records(kind: type[R], table: pa.Table) -> list[R]:
-    columns = [_values(table[name]) for name in table.column_names]
     names = table.column_names
-    return [kind(**dict(zip(names, row, strict=True))) for row in zip(*columns, strict=True)]
+    return [kind(**dict(zip(names, row, strict=True))) for row in to_rows(table)]
+
+
+def to_rows(table: pa.Table) -> Iterator[tuple[Any, ...]]:
+    return zip(*map(_values, table.columns), strict=True)
 
 
 def _values(column: pa.ChunkedArray) -> list[Any]:

@@ -5,7 +5,7 @@ import json
 import re
 import uuid
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, Self
 
 import pyarrow as pa
@@ -15,7 +15,7 @@ from quorum.config.plan import Plan
 from quorum.errors import QuorumError, unknown
 from quorum.records.base import Record, now
 from quorum.store.files import OUTAGE_SECONDS, Files
-from quorum.store.schema import R, to_records, to_table
+from quorum.store.schema import R, to_records, to_rows, to_table
 from quorum.store.tables import ParquetFolder, first_of_each
 
 FORMAT_VERSION = 1
@@ -102,6 +102,9 @@ class Store:
         rows = self.folder(kind).scan(where, needed)
         rows = first_of_each(rows, kind.identity, kind.latest_wins)
         return rows.select(columns) if columns else rows
+
+    def rows(self, kind: type[Record], columns: Sequence[str]) -> Iterator[tuple[Any, ...]]:
+        return to_rows(self.table(kind, columns=columns))
 
     def read(self, kind: type[R], where: pc.Expression | None = None) -> list[R]:
         return to_records(kind, self.table(kind, where))

@@ -1,0 +1,75 @@
+"""Following a run's uses back to the facts that they name."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from quorum.records.judgments import Judgment, Missing
+from quorum.records.outputs import Generation, Item
+from quorum.records.uses import ItemUse, JudgmentUse, OutputUse, Use
+from quorum.store import Store
+
+# (task, language)
+StratumId = tuple[str, str]
+# By (position, sample).
+Outputs = dict[tuple[int, int], Generation]
+Answers = dict[tuple[int, int], tuple[int, Judgment | Missing]]
+
+
+class Showing(NamedTuple):
+    """Whose outputs a judge sees, and in which slots. Pointwise has no `model_b`."""
+
+    task: str
+    language: str
+    judge: str
+    model_a: str
+    model_b: str | None
+
+
+def _rows(store: Store, kind: type[Use], *columns: str) -> list[tuple[Any, ...]]:
+    return list(store.rows(kind, ("task", "language", "position", *columns)))
+
+
+def _unbroken(by_position: dict[int, Item]) -> Iterator[Item]:
+    position = 0
+    while position in by_position:
+        yield by_position[position]
+        position += 1
+
+
+def used_items(store: Store) -> dict[StratumId, list[Item]]:
+    uses = _rows(store, ItemUse, "item_key")
+    items = {item.key: item for item in store.find(Item, {key for *_, key in uses})}
+    found: dict[StratumId, dict[int, Item]] = defaultdict(dict)
+    for task, language, position, key in uses:
+        if key in items:
+            found[task, language][position] = items[key]
+    return {stratum: list(_unbroken(by_position)) for stratum, by_position in found.items()}
+
+
+def used_outputs(store: Store) -> dict[tuple[str, str, str], Outputs]:
+    """By (task, language, model)."""
+    uses = _rows(store, OutputUse, "model", "sample", "generation_key", "generation_created_at")
+    facts = store.versions(Generation, {use[-2] for use in uses})
+    found: dict[tuple[str, str, str], Outputs] = defaultdict(dict)
+    for task, language, position, model, sample, key, created_at in uses:
+        if generation := facts.get((key, created_at)):
+            found[task, language, model][position, sample] = generation
+    return dict(found)
+
+
+def used_answers(store: Store) -> dict[Showing, Answers]:
+    """Each answer with its `swap_run`. A judgment lost in a crash counts as never asked."""
+    uses = _rows(
+        store,
+        JudgmentUse,
+        *("judge", "model_a", "model_b", "sample", "swap_run", "error"),
+        *("judgment_key", "judgment_created_at"),
+    )
+    facts = store.versions(Judgment, {use[-2] for use in uses} - {None})
+    found: dict[tuple[Any, ...], Answers] = defaultdict(dict)
+    for task, language, position, judge, a, b, sample, swap_run, error, key, created_at in uses:
+        answer = Missing(error) if key is None else facts.get((key, created_at))
+        if answer is not None:
+            found[task, language, judge, a, b][position, sample] = swap_run, answer
+    return {Showing(*showing): answers for showing, answers in found.items()}

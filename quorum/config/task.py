@@ -1,9 +1,10 @@
 """A task: what candidates are asked, and how their answers are judged and checked."""
 
+from collections.abc import Mapping
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator, model_validator
 
 from quorum.config.base import Settings
 from quorum.config.checks import Check
@@ -17,6 +18,26 @@ class Rubric(Settings):
     instructions: str = ""
     # Each dimension's name, and what its scores from 1 to 5 mean.
     dimensions: dict[str, str] = Field(min_length=1)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_bare_dimensions(cls, data: Any) -> Any:
+        """`{clarity: ...}` is short for `{dimensions: {clarity: ...}}`."""
+        is_bare = (
+            isinstance(data, Mapping)
+            and not data.keys() & cls.model_fields.keys()
+            and all(isinstance(meaning, str) for meaning in data.values())
+        )
+        return {"dimensions": data} if is_bare else data
+
+    @field_validator("dimensions")
+    @classmethod
+    def _check_names(cls, dimensions: dict[str, str]) -> dict[str, str]:
+        for name in dimensions:
+            # A judge's reply has these fields beside one per dimension.
+            if name.strip().lower() in ("", "id", "justification"):
+                raise ValueError(f"A dimension cannot be called {name!r}. Rename it.")
+        return dimensions
 
     @cached_property
     def fingerprint(self) -> str:
@@ -33,7 +54,7 @@ class Sampling(Settings):
 
 
 class Task(Settings):
-    name: str
+    name: str = Field(min_length=1)
     kind: Literal["translation", "instruction", "dialogue"] = "instruction"
     # The data set that `quorum run` uses for this task unless told otherwise.
     dataset: str = "sample"
@@ -45,3 +66,9 @@ class Task(Settings):
     rubric: Rubric | None = None
     show_reference: bool = False
     checks: tuple[Check, ...] = ()
+
+    @model_validator(mode="after")
+    def _check_prompt(self) -> Self:
+        if "{source}" not in self.prompt + (self.system or ""):
+            raise ValueError("The prompt lacks {source}, so every item would get the same one.")
+        return self

@@ -1,0 +1,72 @@
+"""The Wilson score interval of a win rate, with ties left out."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+Z_95 = 1.96
+
+
+class Interval(NamedTuple):
+    low: float
+    high: float
+
+    @property
+    def half_width(self) -> float:
+        return (self.high - self.low) / 2
+
+    def excludes(self, value: float) -> bool:
+        return not self.low <= value <= self.high
+
+
+def wilson(wins: float, n: float, z: float = Z_95) -> Interval | None:
+    """The interval for `wins` of `n` decisive items. None when there is no such item."""
+    if n <= 0:
+        return None
+    centre = (wins + z * z / 2) / (n + z * z)
+    half = z * math.sqrt(max(wins * (n - wins), 0) / n + z * z / 4) / (n + z * z)
+    return Interval(0.0 if wins <= 0 else centre - half, 1.0 if wins >= n else centre + half)
+
+
+@dataclass(frozen=True, slots=True)
+class Tally:
+    wins: int
+    losses: int
+    ties: int = 0
+    missing: int = 0
+
+    @property
+    def decisive(self) -> int:
+        return self.wins + self.losses
+
+    @property
+    def sampled(self) -> int:
+        return self.decisive + self.ties
+
+    @property
+    def win_rate(self) -> float | None:
+        return self.wins / self.decisive if self.decisive else None
+
+    @property
+    def tie_rate(self) -> float | None:
+        return self.ties / self.sampled if self.sampled else None
+
+    @property
+    def missing_share(self) -> float:
+        return self.missing / (self.sampled + self.missing) if self.missing else 0.0
+
+    def interval(self, z: float = Z_95) -> Interval | None:
+        return wilson(self.wins, self.decisive, z)
+
+
+def tally(outcomes: Floats) -> Tally:
+    """Counts outcomes: 1 is a win, 0 a loss, 0.5 a tie and NaN missing."""
+    wins = int(np.count_nonzero(outcomes > 0.5))
+    losses = int(np.count_nonzero(outcomes < 0.5))
+    ties = int(np.count_nonzero(outcomes == 0.5))
+    return Tally(wins, losses, ties, len(outcomes) - wins - losses - ties)

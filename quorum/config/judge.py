@@ -1,11 +1,19 @@
 """Settings of a paid or served API, and of a judge behind one."""
 
-from functools import cached_property
+import re
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import urlsplit
 
-from pydantic import Field
+from pydantic import Field, field_validator, model_validator
 
 from quorum.config.base import Settings
 from quorum.keys import digest
+
+# Models known to take the effort "low", and models on which a temperature has an effect. Most
+# others answer either setting with an error, so "auto" sends them neither.
+_THINKS = re.compile(r"claude-(sonnet|opus)-[5-9]|gemini-[3-9]|gpt-[5-9](?!.*-(chat|pro))")
+_SAMPLES = re.compile(r"claude-3|claude-(sonnet|haiku)-4|gemini-2|gpt-[34]")
 
 
 class Price(Settings):
@@ -19,18 +27,42 @@ class Endpoint(Settings):
     """How to reach a model over HTTP. It names the variable that holds the key, never the key."""
 
     provider: str
-    model: str
+    model: str = Field(min_length=1)
     base_url: str | None = None
     api_key_env: str | None = None
     rpm: float | None = Field(default=None, gt=0)
     tpm: float | None = Field(default=None, gt=0)
-    concurrency: int = Field(default=32, ge=1)
+    concurrency: int = Field(default=64, ge=1)
     timeout: float = Field(default=180, gt=0)
     price: Price | None = None
     effort: str | None = None
 
+    @field_validator("base_url")
+    @classmethod
+    def _plain_url(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        parts = urlsplit(url := url.strip())
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            raise ValueError("Give a URL that starts with http:// or https://.")
+        if "@" in parts.netloc or parts.query or parts.fragment:
+            raise ValueError(
+                "Settings are stored with the run, so the URL may hold no password or query. "
+                "Put the key in a variable and name that in api_key_env."
+            )
+        return url.rstrip("/")
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _variable_name(cls, name: str | None) -> str | None:
+        if name is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
+            raise ValueError("Give the upper-case name of a variable, not the key that it holds.")
+        return name
+
 
 class JudgeConfig(Endpoint):
+    """`effort` and `temperature` default to "auto", which becomes what suits the model."""
+
     name: str
     # The maker's model family, to flag a judge that may favour its relatives.
     family: str | None = None
@@ -38,18 +70,35 @@ class JudgeConfig(Endpoint):
     temperature: float | None = Field(default=None, ge=0)
     max_tokens: int | None = Field(default=None, ge=1)
     batch: bool = False
+    # Any label for the weights behind `model`. Changing it makes a new judge.
+    revision: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _suit_the_model(cls, data: Any) -> Any:
+        if not isinstance(data, Mapping):
+            return data
+        model, is_local = str(data.get("model")), data.get("provider") == "local"
+        suited = {
+            "effort": "low" if _THINKS.match(model) and not is_local else None,
+            "temperature": 0 if _SAMPLES.match(model) or is_local else None,
+        }
+        return {**data, **{k: v for k, v in suited.items() if data.get(k, "auto") == "auto"}}
 
     @property
     def is_metric(self) -> bool:
         return self.provider == "chrf"
 
-    @cached_property
+    @property
     def fingerprint(self) -> str:
         """Covers every setting that can change a judgment, and none that only changes its speed."""
+        # Whoever starts a server names its model, so two servers may give one name to two models.
+        server = self.base_url if self.provider == "local" else None
         return digest(
             self.name,
             self.provider,
             self.model,
+            self.revision or server,
             self.effort,
             self.temperature,
             self.max_tokens,

@@ -1,0 +1,17 @@
+provider: gemini
+model: ${oc.env:GEMINI_JUDGE_MODEL,gemini-3.8-flash}
+family: gemini
+# "auto" is what suits the model; null sends nothing.
+effort: auto
+temperature: auto
+max_tokens: null
+base_url: null
+api_key_env: null
+rpm: null
+tpm: null
+concurrency: 64
+timeout: 180
+# {input: ..., output: ...} in US dollars per million tokens; null looks the model up.
+price: null
+batch: false
+revision: null

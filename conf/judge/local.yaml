@@ -1,0 +1,18 @@
+# Any OpenAI-compatible server, such as vLLM or Ollama. Set `model` and `base_url`.
+provider: local
+model: default
+family: null
+# "auto" is what suits the model; null sends nothing.
+effort: auto
+temperature: auto
+max_tokens: null
+base_url: http://localhost:8000/v1
+api_key_env: null
+rpm: null
+tpm: null
+concurrency: 16
+timeout: 600
+# {input: ..., output: ...} in US dollars per million tokens; null is unknown.
+price: null
+batch: false
+revision: null

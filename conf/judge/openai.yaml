@@ -1,0 +1,17 @@
+provider: openai
+model: ${oc.env:OPENAI_JUDGE_MODEL,gpt-6.1-terra}
+family: gpt
+# "auto" is what suits the model; null sends nothing.
+effort: auto
+temperature: auto
+max_tokens: null
+base_url: null
+api_key_env: null
+rpm: null
+tpm: null
+concurrency: 64
+timeout: 180
+# {input: ..., output: ...} in US dollars per million tokens; null looks the model up.
+price: null
+batch: false
+revision: null

@@ -1,0 +1,67 @@
+"""Which faults there are, and which request gets one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+HTTP_ERRORS = (
+    "rate_limit", "ramp", "overload", "server_error", "gateway_timeout", "spend_cap", "no_credit",
+    "daily_quota", "bad_key", "forbidden", "unknown_model", "bad_parameter", "too_long",
+    "too_large",
+)  # fmt: skip
+# "hang" never answers, "drop" closes the connection, and "short_body" closes it mid-reply.
+TRANSPORT = ("proxy_error", "html", "cut_json", "empty_object", "hang", "drop", "short_body")
+STOPS = ("truncated", "thought_out", "refused", "blocked", "malformed")
+TEXTS = ("empty", "unreadable", "fenced", "prose", "thinking", "no_usage")
+IDS = ("missing_id", "repeated_id", "foreign_id", "reversed")
+# For the step "create". An expired batch keeps half of its results, or on Gemini none.
+BATCHES = ("batch_expired", "batch_failed")
+KINDS = HTTP_ERRORS + TRANSPORT + STOPS + TEXTS + IDS + BATCHES
+
+FATAL = (
+    "spend_cap", "no_credit", "daily_quota", "bad_key", "forbidden", "unknown_model",
+    "bad_parameter",
+)  # fmt: skip
+# Asking again cures these. Add "hang" where the client's timeout is short.
+PASSING = (
+    "rate_limit", "ramp", "overload", "server_error", "gateway_timeout", "proxy_error", "html",
+    "cut_json", "empty_object", "drop", "short_body", "truncated", "thought_out", "refused",
+    "blocked", "malformed", "empty", "unreadable", "fenced", "prose", *IDS,
+)  # fmt: skip
+
+
+@dataclass
+class Inject:
+    """A rule that spoils replies. The first rule that fires decides."""
+
+    # One of KINDS, or several to draw from.
+    kind: str | tuple[str, ...]
+    provider: str | None = None
+    # The seeded chance that a matching request is hit.
+    share: float = 1.0
+    when: Callable | None = None
+    # Lets so many matching requests pass first, and fires at most `times` times.
+    after: int = 0
+    times: int | None = None
+    # "call" takes in the members of batches; "create" and "poll" are the batches' own requests.
+    step: str = "call"
+    # The wait in seconds that a 429 asks for. None sends no hint.
+    retry_after: float | None = 0.01
+    seen: int = 0
+    fired: int = 0
+
+    def __post_init__(self):
+        self.kinds = (self.kind,) if isinstance(self.kind, str) else tuple(self.kind)
+        if strange := set(self.kinds) - set(KINDS):
+            raise ValueError(f"Unknown faults {sorted(strange)}. Choose from {KINDS}.")
+
+    def draw(self, call, random):
+        step = "call" if call.step == "member" else call.step
+        if step != self.step or self.provider not in (None, call.provider):
+            return None
+        if self.when and not self.when(call):
+            return None
+        self.seen += 1
+        if self.seen <= self.after or self.fired == self.times or random.random() >= self.share:
+            return None
+        self.fired += 1
+        return random.choice(self.kinds)

@@ -1,0 +1,67 @@
+"""How far a number may be believed, and the evidence that each tier needs."""
+
+from enum import StrEnum
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+CALIBRATED_KAPPA = 0.40
+TRUSTWORTHY_KAPPA = 0.60
+# On 10 items a coin reaches CALIBRATED_KAPPA about one time in eight.
+CALIBRATED_ITEMS = 30
+
+
+class Tier(StrEnum):
+    JUDGE_ONLY = "JUDGE_ONLY"
+    MULTI_JUDGE_CONVERGED = "MULTI_JUDGE_CONVERGED"
+    MULTI_JUDGE_DIVERGED_UNRESOLVED = "MULTI_JUDGE_DIVERGED_UNRESOLVED"
+    HUMAN_SPOT_CHECKED = "HUMAN_SPOT_CHECKED"
+    HUMAN_CALIBRATED = "HUMAN_CALIBRATED"
+
+
+def passes_calibration(kappa: float | None, n_items: int) -> bool:
+    return kappa is not None and kappa >= CALIBRATED_KAPPA and n_items >= CALIBRATED_ITEMS
+
+
+def earned_tier(calibrated: bool, labelled: bool, n_judges: int, judges_agree: bool) -> Tier:
+    if calibrated:
+        return Tier.HUMAN_CALIBRATED
+    if labelled:
+        return Tier.HUMAN_SPOT_CHECKED
+    if n_judges < 2:
+        return Tier.JUDGE_ONLY
+    return Tier.MULTI_JUDGE_CONVERGED if judges_agree else Tier.MULTI_JUDGE_DIVERGED_UNRESOLVED
+
+
+class Row(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Evidence(Row):
+    """What a tier rests on. For a row over several judges or languages, the weakest of them."""
+
+    # The judge's kappa against people, and the non-tie source items behind it.
+    kappa: float | None = Field(default=None, le=1)
+    n_kappa_items: int = Field(default=0, ge=0)
+    # Of the row's own pairs, those that a person labelled.
+    n_labelled: int = Field(default=0, ge=0)
+    n_judges: int = Field(default=1, ge=0)
+    judges_agree: bool = True
+
+    @property
+    def tier(self) -> Tier:
+        calibrated = passes_calibration(self.kappa, self.n_kappa_items)
+        return earned_tier(calibrated, self.n_labelled > 0, self.n_judges, self.judges_agree)
+
+
+class Tiered(Row):
+    """The base of a report row with a tier: `Row(tier=evidence.tier, evidence=evidence, ...)`."""
+
+    tier: Tier
+    evidence: Evidence
+
+    @model_validator(mode="after")
+    def _refuse_unearned_tier(self) -> Self:
+        if self.tier != self.evidence.tier:
+            raise ValueError(f"The evidence earns {self.evidence.tier}, not {self.tier}.")
+        return self

@@ -1,0 +1,68 @@
+"""What people said about outputs."""
+
+from dataclasses import dataclass
+
+from quorum.config.plan import Stratum
+from quorum.keys import digest
+from quorum.records.base import Record
+from quorum.records.outputs import Item
+
+
+@dataclass(slots=True, kw_only=True)
+class Label(Record):
+    """One person's vote on a pair, or their scores for one output.
+
+    A pair is stored with its texts in sorted order, however it was shown. A label with neither a
+    winner nor scores withdraws the one before it.
+    """
+
+    table = "labels"
+
+    key: str = ""
+    # "vote" on a pair, or "score" of the one output `a`.
+    kind: str
+    # `subject_key`: the rubric and the texts shown.
+    subject: str
+    language: str
+    item_id: str
+    system_a: str
+    system_b: str | None = None
+    annotator: str
+    # A higher one supersedes.
+    revision: int = 0
+    # "a", "b" or "tie".
+    winner: str | None = None
+    # By rubric dimension. Higher is better.
+    scores_a: dict[str, float] | None = None
+    scores_b: dict[str, float] | None = None
+    # Whether the scores are on the rubric's 1 to 5. Of others only the order counts.
+    rubric_scale: bool = False
+    # `population_key` of what the item was drawn from at random; None if it was chosen.
+    population: str | None = None
+
+    def __post_init__(self) -> None:
+        self.key = self.key or digest(*self.slot, self.revision)
+
+    @property
+    def slot(self) -> tuple[str, str, tuple[str, ...], str]:
+        """What a later revision replaces. Two systems may give one text and get two labels."""
+        return self.subject, self.item_id, self.systems, self.annotator
+
+    @property
+    def systems(self) -> tuple[str, ...]:
+        return tuple(sorted(name for name in (self.system_a, self.system_b) if name is not None))
+
+    @property
+    def withdrawn(self) -> bool:
+        return self.winner is None and self.scores_a is None
+
+
+def subject_key(stratum: Stratum, item: Item, *texts: str) -> str:
+    rubric = stratum.definition.rubric
+    shown = item.rubric or (rubric and rubric.fingerprint)
+    return digest(shown, item.language, item.source, sorted(texts))
+
+
+def population_key(stratum: Stratum, item: Item) -> str:
+    """A random sample of one data set is none of another, nor of the same one grown larger."""
+    return digest(item.dataset, item.language, stratum.n_items)

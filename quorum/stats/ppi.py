@@ -1,0 +1,105 @@
+"""The rate that people would give, from a few of their labels and many verdicts of a judge.
+
+This is prediction-powered inference with a tuned weight (PPI++; Angelopoulos, Duchi and Zrnic,
+2023). The labels' mean is moved by how far the judge's verdicts on the labelled items differ
+from its verdicts on all. That difference averages zero whatever the judge's bias, and its weight
+falls to zero when the judge tells nothing about people's votes.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import stdtrit
+
+from quorum.stats.agreement import Floats, wilson_bounds
+
+FEWEST_LABELS = 10
+# Half an imagined total disagreement, so that a short run of agreement proves no perfect judge.
+_PRIOR_SQUARED_ERROR = 0.5
+_Z = 1.96
+
+
+@dataclass(frozen=True)
+class CorrectedRate:
+    rate: float
+    ci_low: float
+    ci_high: float
+    n_labels: int
+    # 0 when the judge was of no use and the labels stand alone; at most 1.
+    judge_weight: float
+    # The variance is about per_label / n_labels + floor, until labels outnumber verdicts.
+    per_label: float
+    floor: float
+    per_label_alone: float
+
+    def more_labels_for(self, half_width: float) -> int:
+        """About how many more random labels narrow the interval to ± `half_width`."""
+        if self.ci_high - self.ci_low <= 2 * half_width:
+            return 0
+        target = (half_width / _Z) ** 2
+        needed = self.per_label_alone / target
+        if target > self.floor:
+            needed = min(needed, self.per_label / (target - self.floor))
+        return max(math.ceil(needed) - self.n_labels, 1)
+
+
+def corrected_rate(
+    human: Floats, judge: Floats, identical: NDArray[np.bool_] | None = None
+) -> CorrectedRate | None:
+    """Takes a value per item: 1 a win, 0 a loss, 0.5 a tie, NaN where there is none.
+
+    The items with a human value must be a random sample. Items marked `identical` are known
+    ties, so the sample need not include them. None with fewer than FEWEST_LABELS labels.
+    """
+    differing = np.ones(len(human), dtype=bool) if identical is None else ~identical
+    human, judge = human[differing], judge[differing]
+    n = int(np.isfinite(human).sum())
+    if n < FEWEST_LABELS:
+        return None
+    rate, variance, weight, residual, spread = _estimate(human, judge)
+
+    share = float(differing.mean())
+    # The share of identical items is itself measured on a sample.
+    variance += (rate - 0.5) ** 2 * (1 - share) / share / len(differing)
+    effective = max(rate * (1 - rate) / variance, n)
+    low, high = wilson_bounds(rate, effective, float(stdtrit(n - 2, 0.975)))
+    rate, low, high = (0.5 + share * (value - 0.5) for value in (rate, low, high))
+    n_judged = max(int(np.isfinite(judge).sum()), 1)
+    return CorrectedRate(
+        rate=rate,
+        ci_low=low,
+        ci_high=high,
+        n_labels=n,
+        judge_weight=weight,
+        per_label=share**2 * residual,
+        floor=share**2 * (spread - residual) / n_judged,
+        per_label_alone=share**2 * spread,
+    )
+
+
+def _estimate(human: Floats, judge: Floats) -> tuple[float, float, float, float, float]:
+    """The rate, its variance, the judge's weight, and a label's variance with and without it."""
+    labels, verdicts = human[np.isfinite(human)], judge[np.isfinite(judge)]
+    both = np.isfinite(human) & np.isfinite(judge)
+    n, shared = len(labels), int(both.sum())
+    rate = float(labels.mean())
+    spread = _variance(labels, fitted=1)
+    if shared < FEWEST_LABELS or not np.ptp(judge[both]):
+        return rate, spread / n, 0.0, spread, spread
+
+    y, f = human[both], judge[both]
+    weight = float(np.clip(np.cov(y, f)[0, 1] / f.var(ddof=1), 0, 1))
+    # The share of a label's variance that the judge leaves unexplained.
+    unexplained = min(_variance(y - weight * f, fitted=2) / _variance(y, fitted=1), 1.0)
+    # A label on an item that the judge never saw counts as it stands.
+    reach = shared / n
+    rate -= weight * reach * float(f.mean() - verdicts.mean())
+    saved = (1 - unexplained) * reach * (1 - shared / len(verdicts))
+    return min(max(rate, 0.0), 1.0), spread * (1 - saved) / n, weight, spread * unexplained, spread
+
+
+def _variance(values: Floats, fitted: int) -> float:
+    squares = float(((values - values.mean()) ** 2).sum())
+    return (squares + _PRIOR_SQUARED_ERROR) / (len(values) - fitted + 1)

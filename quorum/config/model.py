@@ -1,24 +1,127 @@
 """A candidate model."""
 
-from typing import Literal
+import re
+from collections.abc import Mapping
+from functools import cache
+from typing import Annotated, Any, Literal, Self
+
+import yaml
+from pydantic import Field, JsonValue, field_validator, model_validator
 
 from quorum.config.base import Settings
 from quorum.config.judge import Endpoint
+from quorum.errors import suggestion
 from quorum.keys import digest
+from quorum.resources import CONF
+
+ENGINES = ("auto", "vllm", "transformers", "endpoint", "provided")
+_IMPORT_PATH = re.compile(r"\w+(\.\w+)*:\w+")
+# Engine options that decide speed and memory alone. Any other is taken to change outputs.
+_SPEED_OPTIONS = frozenset(
+    {
+        "distributed_executor_backend",
+        "enable_prefix_caching",
+        "enforce_eager",
+        "gpu_memory_utilization",
+        "max_num_batched_tokens",
+        "max_num_seqs",
+    }
+)
 
 
 class ModelConfig(Settings):
     name: str
-    # "provided": its outputs come from the user's file. "auto": vLLM where usable, else transformers.
-    engine: Literal["auto", "vllm", "transformers", "endpoint", "provided"] = "auto"
+    # "auto": vLLM where the cluster has GPUs, else transformers. "provided": the outputs come from
+    # the user's file. `package.module:Class` names an engine of the user's own.
+    engine: str = "auto"
     # A hub id or a checkpoint folder.
     path: str | None = None
+    # A branch, tag or commit on the hub.
+    revision: str | None = None
     # The resolved commit, or a local checkpoint's fingerprint. Filled in before a run starts.
     weights: str | None = None
     family: str | None = None
     endpoint: Endpoint | None = None
 
+    # By kind of task, a prompt that replaces the task's own, its system prompt included.
+    prompts: dict[Literal["translation", "instruction", "dialogue"], str] = {}
+    # Jinja text that replaces the tokenizer's template, and variables for either.
+    chat_template: str | None = None
+    chat_template_kwargs: dict[str, JsonValue] = {}
+    dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    # Prompt and output together, in tokens. None: all that the model allows.
+    max_model_len: int | None = Field(default=None, ge=2)
+    # Passed to `vllm.LLM`, or to transformers' `from_pretrained`.
+    options: dict[str, JsonValue] = {}
+
+    # What one replica holds. None: the engine's default.
+    gpus: int | None = Field(default=None, ge=0)
+    cpus: int | None = Field(default=None, ge=1)
+    resources: dict[str, Annotated[float, Field(gt=0)]] = {}
+    max_replicas: int = Field(default=1, ge=1)
+    batch_size: int | None = Field(default=None, ge=1)
+    # Seconds to get a node, to download and load the weights, and to finish a batch.
+    node_timeout: float = Field(default=1200, gt=0)
+    load_timeout: float = Field(default=1800, gt=0)
+    batch_timeout: float = Field(default=1200, gt=0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_in(cls, data: Any) -> Any:
+        if not isinstance(data, Mapping):
+            return data
+        if data.get("endpoint"):
+            return {"engine": "endpoint", **data}
+        # A shipped model is the same model when it is named by its hub id.
+        if isinstance(path := data.get("path"), str) and path == data.get("name"):
+            return {**_shipped_by_path().get(path.casefold(), {}), **data}
+        return data
+
+    @field_validator("engine")
+    @classmethod
+    def _known_engine(cls, engine: str) -> str:
+        if engine not in ENGINES and not _IMPORT_PATH.fullmatch(engine):
+            raise ValueError(f"Unknown engine {engine!r}. {suggestion(engine, ENGINES)}")
+        return engine
+
+    @field_validator("options", "chat_template_kwargs")
+    @classmethod
+    def _typed(cls, values: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        """An override arrives as text, and an engine would take the text "false" for true."""
+        return {key: _scalar(value) for key, value in values.items()}
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if (self.engine == "endpoint") != (self.endpoint is not None):
+            raise ValueError("`engine: endpoint` and an `endpoint` section go together.")
+        if self.options.get("trust_remote_code"):
+            raise ValueError("Quorum runs no code from a model's files. Serve it as an endpoint.")
+        return self
+
     @property
     def fingerprint(self) -> str:
         """Covers every setting that can change an output, and none that only changes its speed."""
-        return digest(self.weights)
+        served = self.endpoint
+        return digest(
+            self.engine,
+            self.weights or self.path,
+            served and (served.provider, served.model, served.base_url, served.effort),
+            self.prompts,
+            self.chat_template,
+            self.chat_template_kwargs,
+            self.dtype,
+            self.max_model_len,
+            {key: value for key, value in self.options.items() if key not in _SPEED_OPTIONS},
+        )
+
+
+def _scalar(value: JsonValue) -> JsonValue:
+    if isinstance(value, str) and re.fullmatch(r"[Tt]rue|[Ff]alse|null|-?\d+(\.\d+)?", value):
+        return yaml.safe_load(value)
+    return value
+
+
+@cache
+def _shipped_by_path() -> dict[str, dict[str, Any]]:
+    files = [yaml.safe_load(path.read_bytes()) for path in sorted((CONF / "model").glob("*.yaml"))]
+    return {file["path"].casefold(): file for file in files if file.get("path")}

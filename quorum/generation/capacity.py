@@ -1,0 +1,111 @@
+"""What a cluster has or can get, and what a model needs of it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import ray
+
+from quorum.config.model import ModelConfig
+from quorum.errors import QuorumError
+from quorum.generation.engines.registry import engine_kind, is_installed
+from quorum.generation.weights import is_encoder_decoder
+
+Resources = Mapping[str, float]
+
+# Decoding on a CPU is bound by memory bandwidth, and gains little from more threads.
+_MOST_CPUS = 8
+_MOST_NODES_OF_A_TYPE = 256
+
+
+@dataclass(frozen=True)
+class Capacity:
+    # Every node that the cluster can have at once.
+    nodes: Sequence[Resources]
+    autoscales: bool = False
+
+    @classmethod
+    def of_cluster(cls) -> "Capacity":
+        """From the autoscaler's node types, or else from the live nodes."""
+        live = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        # Ray Data reads the node types from here too; there is no public way.
+        config = ray._private.state.state.get_cluster_config()
+        possible: list[Resources] = []
+        for group in config.node_group_configs if config else ():
+            count = group.max_count if group.max_count >= 0 else _MOST_NODES_OF_A_TYPE
+            possible += [dict(group.resources)] * min(count, _MOST_NODES_OF_A_TYPE)
+        # The head, and any node added by hand, is of no type that can be launched.
+        others = [node for node in live if not any(_holds(p, _countable(node)) for p in possible)]
+        return cls([*others, *possible], autoscales=bool(possible))
+
+    def fits(self, needs: Iterable[Resources]) -> bool:
+        """Whether all of these can be held at once, each by one node."""
+        free = [dict(node) for node in self.nodes]
+        for need in sorted(needs, key=lambda need: (-need.get("GPU", 0), -need["CPU"])):
+            roomy = [node for node in free if _holds(node, need)]
+            if not roomy:
+                return False
+            node = min(roomy, key=lambda node: node.get("GPU", 0))
+            for name, amount in need.items():
+                node[name] -= amount
+        return True
+
+    def most(self, resource: str) -> float:
+        return max((node.get(resource, 0) for node in self.nodes), default=0)
+
+
+def needs_of(model: ModelConfig) -> Resources:
+    needs = {"GPU": model.gpus or 0, "CPU": model.cpus or 1, **model.resources}
+    return {name: amount for name, amount in needs.items() if amount}
+
+
+def in_words(needs: Resources) -> str:
+    return ", ".join(f"{amount:g} {name}" for name, amount in needs.items())
+
+
+def settle(model: ModelConfig, capacity: Capacity) -> ModelConfig:
+    """The model with its engine, resources and batch size decided for this cluster."""
+    engine = _choose_engine(model, capacity) if model.engine == "auto" else model.engine
+    kind = engine_kind(engine)
+    gpus = kind.gpus if model.gpus is None else model.gpus
+    settled = model.model_copy(
+        update={
+            "engine": engine,
+            "gpus": gpus,
+            "cpus": model.cpus or (1 if gpus else _cpu_share(capacity)),
+            "batch_size": model.batch_size or kind.batch_size,
+        }
+    )
+    needs = needs_of(settled)
+    if not capacity.fits([needs]):
+        nodes = "node type" if capacity.autoscales else "node"
+        raise QuorumError(
+            f"It needs {in_words(needs)} on one node, and no {nodes} of this cluster has that "
+            f"(at most {in_words({name: capacity.most(name) for name in needs})}). "
+            f"Add such a {nodes}, or lower the model's gpus, cpus or resources."
+        )
+    return settled
+
+
+def _choose_engine(model: ModelConfig, capacity: Capacity) -> str:
+    wants_gpu = capacity.most("GPU") > 0 if model.gpus is None else model.gpus > 0
+    # A head that lacks both engines says nothing about its workers.
+    has_vllm = is_installed("vllm") or not is_installed("transformers")
+    return "vllm" if wants_gpu and has_vllm and not is_encoder_decoder(model) else "transformers"
+
+
+def _cpu_share(capacity: Capacity) -> int:
+    """A node's cores, so that models on one machine take turns and only one is in memory."""
+    cheap = Capacity([node for node in capacity.nodes if not node.get("GPU")])
+    cores = min(_MOST_CPUS, cheap.most("CPU") or capacity.most("CPU"))
+    # Cores that other work holds now may never come free.
+    if not capacity.autoscales:
+        cores = min(cores, ray.available_resources().get("CPU") or cores)
+    return max(1, int(cores))
+
+
+def _holds(node: Resources, need: Resources) -> bool:
+    return all(node.get(name, 0) >= amount for name, amount in need.items())
+
+
+def _countable(node: Resources) -> Resources:
+    return {name: amount for name, amount in node.items() if name in ("CPU", "GPU")}

@@ -1,0 +1,74 @@
+"""A request, answered turn by turn. An ordinary prompt is a conversation of one turn."""
+
+from collections.abc import Sequence
+
+from quorum.generation.engines.base import Completion, Engine, Prompt
+from quorum.generation.requests import GenerationRequest, seed_from
+from quorum.records.outputs import Generation
+from quorum.tasks.prompts import split_reasoning, transcript
+from quorum.text import well_formed
+
+
+class Conversation:
+    def __init__(self, request: GenerationRequest) -> None:
+        self._request = request
+        self._completions: list[Completion] = []
+        self._replies: list[str] = []
+        self._reasoning: list[str] = []
+
+    @property
+    def is_open(self) -> bool:
+        # Once a turn has outgrown the context, every later one would.
+        return len(self._replies) < len(self._request.turns) and not self._ended("prompt_too_long")
+
+    def prompt(self) -> Prompt:
+        """The next turn. The model sees its earlier answers, but not its earlier reasoning."""
+        request, turn = self._request, len(self._replies)
+        messages: list[tuple[str, str]] = []
+        for asked, answered in zip(request.turns, self._replies, strict=False):
+            messages += [("user", asked), ("assistant", answered)]
+        messages.append(("user", request.turns[turn]))
+        seed = None if request.seed is None else seed_from(request.seed, turn)
+        return Prompt(request.system, tuple(messages), request.sampling, seed)
+
+    def add(self, completion: Completion) -> None:
+        answer, reasoning = split_reasoning(well_formed(completion.text))
+        self._completions.append(completion)
+        self._replies.append(answer.strip())
+        self._reasoning += [well_formed(part) for part in (completion.reasoning, reasoning) if part]
+
+    def generation(self, model: str) -> Generation:
+        request = self._request
+        replies = self._replies + [""] * (len(request.turns) - len(self._replies))
+        return Generation(
+            key=request.key,
+            model=model,
+            text=transcript(request.item, replies),
+            replies=replies if request.item.turns else [],
+            reasoning="\n\n".join(self._reasoning) or None,
+            finish_reason=next(filter(self._ended, ("prompt_too_long", "length")), "stop"),
+            input_tokens=_total([each.input_tokens for each in self._completions]),
+            output_tokens=_total([each.output_tokens for each in self._completions]),
+        )
+
+    def _ended(self, finish_reason: str) -> bool:
+        return any(each.finish_reason == finish_reason for each in self._completions)
+
+
+def answer_batch(
+    engine: Engine, model: str, requests: Sequence[GenerationRequest]
+) -> list[Generation]:
+    """One call of the engine for all first turns, one for all second turns, and so on."""
+    conversations = [Conversation(request) for request in requests]
+    while waiting := [each for each in conversations if each.is_open]:
+        completions = engine.complete([each.prompt() for each in waiting])
+        if len(completions) != len(waiting):
+            raise RuntimeError(f"The engine answered {len(completions)} of {len(waiting)} prompts")
+        for conversation, completion in zip(waiting, completions, strict=True):
+            conversation.add(completion)
+    return [each.generation(model) for each in conversations]
+
+
+def _total(counts: Sequence[int | None]) -> int | None:
+    known = [count for count in counts if count is not None]
+    return sum(known) if known else None

@@ -1,0 +1,1 @@
+"""Engines that load a model's weights and complete prompts. One file each, imported on demand."""

@@ -1,0 +1,68 @@
+"""Prompts as token ids and token ids as text, the same in every engine."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from jinja2 import TemplateError
+
+from quorum.config.model import ModelConfig
+from quorum.generation.engines.base import Prompt
+
+# Some tokenizers hold the marks around reasoning as special tokens, which decoding would drop.
+_REASONING_MARKS = ("<think>", "</think>", "[THINK]", "[/THINK]", "<|channel>", "<channel|>")
+_TAIL_TOKENS = 8
+
+
+class ChatFormat:
+    def __init__(self, tokenizer: Any, model: ModelConfig) -> None:
+        self._tokenizer = tokenizer
+        self._variables = dict(model.chat_template_kwargs)
+        if model.chat_template:
+            self._variables["chat_template"] = model.chat_template
+        # Mistral's tokenizers have a chat format, but no template attribute.
+        self._is_chat = bool(model.chat_template or getattr(tokenizer, "chat_template", True))
+        specials = {
+            *tokenizer.all_special_ids,
+            *(i for i, t in getattr(tokenizer, "added_tokens_decoder", {}).items() if t.special),
+        }
+        self._marks = {
+            token: text for token in specials if (text := self._raw([token])) in _REASONING_MARKS
+        }
+
+    def encode(self, prompt: Prompt) -> list[int]:
+        system, messages = prompt.system, prompt.messages
+        if not self._is_chat:
+            parts = [system, *(text for _, text in messages)]
+            return self._tokenizer.encode("\n\n".join(filter(None, parts)))
+        if not system:
+            return self._apply(messages)
+        try:
+            return self._apply([("system", system), *messages])
+        except TemplateError:
+            # The template has no system role.
+            return self._apply([("user", f"{system}\n\n{messages[0][1]}"), *messages[1:]])
+
+    def decode(self, prompt: Sequence[int], output: Sequence[int]) -> str:
+        # A template may open the reasoning block itself, at the end of the prompt.
+        opened = self._raw(prompt[-_TAIL_TOKENS:]).rstrip().endswith("<think>")
+        parts, start = ["<think>"] if opened else [], 0
+        for position, token in enumerate(output):
+            if token in self._marks:
+                parts += [self._plain(output[start:position]), self._marks[token]]
+                start = position + 1
+        return "".join([*parts, self._plain(output[start:])])
+
+    def _apply(self, messages: Sequence[tuple[str, str]]) -> list[int]:
+        return self._tokenizer.apply_chat_template(
+            [{"role": role, "content": text} for role, text in messages],
+            add_generation_prompt=True,
+            tokenize=True,
+            return_dict=False,
+            **self._variables,
+        )
+
+    def _raw(self, tokens: Sequence[int]) -> str:
+        return self._tokenizer.decode(list(tokens), skip_special_tokens=False)
+
+    def _plain(self, tokens: Sequence[int]) -> str:
+        return self._tokenizer.decode(list(tokens), skip_special_tokens=True)

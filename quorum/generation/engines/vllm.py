@@ -1,0 +1,104 @@
+"""Models through vLLM."""
+
+import itertools
+import os
+import threading
+from collections.abc import Sequence
+from concurrent.futures import Future
+from queue import SimpleQueue
+from typing import Any
+
+from huggingface_hub.constants import HF_HOME
+
+from quorum.config.model import ModelConfig
+from quorum.generation.engines.base import Completion, Prompt, too_long
+from quorum.generation.engines.chat import ChatFormat
+from quorum.generation.weights import weights_folder
+
+
+def llm_arguments(model: ModelConfig) -> dict[str, Any]:
+    gpus = model.gpus or 1
+    arguments = {
+        "dtype": model.dtype,
+        "tensor_parallel_size": gpus,
+        # The worker already holds its GPUs. Left to choose, vLLM would ask Ray for more.
+        "distributed_executor_backend": "mp" if gpus > 1 else "uni",
+        "load_format": "safetensors",
+        # -1: the model's whole context, or as much of it as the GPUs hold.
+        "max_model_len": model.max_model_len or -1,
+    }
+    return {**arguments, **model.options, "trust_remote_code": False}
+
+
+class VllmEngine:
+    """Several threads may call `complete` at once, and their prompts share vLLM's running batch.
+
+    With `LLM.generate`, the GPU would idle through the last long outputs of every batch.
+    """
+
+    def __init__(self, model: ModelConfig) -> None:
+        # Beside the weights, so that one persistent volume keeps both between starts.
+        os.environ.setdefault("VLLM_CACHE_ROOT", os.path.join(HF_HOME, "vllm"))
+        os.environ.setdefault("VLLM_NO_USAGE_STATS", "1")
+        from vllm import LLM
+
+        self.llm = LLM(weights_folder(model), **llm_arguments(model))
+        self.format = ChatFormat(self.llm.get_tokenizer(), model)
+        self._context = self.llm.llm_engine.model_config.max_model_len
+        self._tokenizing = threading.Lock()
+        self._inbox: SimpleQueue[tuple[list[int], Any, Future[Any]]] = SimpleQueue()
+        threading.Thread(target=self._serve, daemon=True).start()
+
+    def complete(self, prompts: Sequence[Prompt]) -> list[Completion]:
+        with self._tokenizing:
+            encoded = [self.format.encode(prompt) for prompt in prompts]
+        answers = [self._submit(*pair) for pair in zip(encoded, prompts, strict=True)]
+        return [self._completion(*pair) for pair in zip(encoded, answers, strict=True)]
+
+    def _submit(self, tokens: list[int], prompt: Prompt) -> "Future[Any] | None":
+        from vllm.sampling_params import RequestOutputKind, SamplingParams
+
+        room = self._context - len(tokens)
+        if room <= 0:
+            return None
+        parameters = SamplingParams(
+            temperature=prompt.sampling.temperature,
+            top_p=prompt.sampling.top_p,
+            seed=prompt.seed,
+            max_tokens=min(room, prompt.sampling.max_tokens),
+            detokenize=False,
+            output_kind=RequestOutputKind.FINAL_ONLY,
+        )
+        answer: Future[Any] = Future()
+        self._inbox.put((tokens, parameters, answer))
+        return answer
+
+    def _completion(self, tokens: list[int], answer: "Future[Any] | None") -> Completion:
+        if answer is None:
+            return too_long(len(tokens))
+        output = answer.result()
+        if output.finish_reason not in ("stop", "length"):
+            raise RuntimeError(f"vLLM ended a request with {output.finish_reason!r}")
+        made = output.token_ids
+        with self._tokenizing:
+            text = self.format.decode(tokens, made[:-1] if output.finish_reason == "stop" else made)
+        return Completion(text, output.finish_reason, len(tokens), len(made))
+
+    def _serve(self) -> None:
+        """The only thread that touches vLLM's engine."""
+        from vllm.inputs import tokens_input
+
+        engine, names = self.llm.llm_engine, map(str, itertools.count())
+        running: dict[str, Future[Any]] = {}
+        while True:
+            try:
+                while not running or not self._inbox.empty():
+                    name = next(names)
+                    tokens, parameters, running[name] = self._inbox.get()
+                    engine.add_request(name, tokens_input(tokens), parameters)
+                for result in engine.step():
+                    if result.finished and result.request_id in running:
+                        running.pop(result.request_id).set_result(result.outputs[0])
+            except Exception as error:
+                while running:
+                    running.popitem()[1].set_exception(error)

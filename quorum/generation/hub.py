@@ -1,0 +1,94 @@
+"""Models on the Hugging Face hub."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import httpx2
+from huggingface_hub import HfApi, errors, snapshot_download, try_to_load_from_cache
+
+from quorum.config.model import ModelConfig
+from quorum.errors import QuorumError, suggestion
+from quorum.generation.files import WANTED, require_safetensors, unwanted
+from quorum.resources import shipped
+
+_PATIENCE_SECONDS = 10
+
+
+def commit_of(model: ModelConfig) -> str:
+    """The commit that the model's revision names, or last named if the hub is out of reach."""
+    api, repository = HfApi(), str(model.path)
+    with _explained(model):
+        try:
+            info = api.model_info(repository, revision=model.revision, timeout=_PATIENCE_SECONDS)
+        except (httpx2.TransportError, errors.OfflineModeIsEnabled, errors.HfHubHTTPError) as error:
+            if _is_refusal(error):
+                raise
+            return str(
+                api.resolve_revision(repository, revision=model.revision, local_files_only=True)
+            )
+        require_safetensors(model, [file.rfilename for file in info.siblings or []])
+        if info.gated and not _is_cached(repository, info.sha):
+            api.auth_check(repository)
+        # This call leaves the commit in the cache, for a later start without the hub.
+        return str(api.resolve_revision(repository, revision=model.revision))
+
+
+def download(model: ModelConfig, patterns: list[str] = WANTED) -> str:
+    """The folder of the pinned commit in the hub's cache. Only missing files are fetched."""
+    with _explained(model):
+        return snapshot_download(
+            str(model.path),
+            revision=model.weights or model.revision,
+            allow_patterns=patterns,
+            ignore_patterns=unwanted(model),
+        )
+
+
+def _is_cached(repository: str, commit: str | None) -> bool:
+    weights = ("model.safetensors", "model.safetensors.index.json")
+    return any(
+        isinstance(try_to_load_from_cache(repository, n, revision=commit), str) for n in weights
+    )
+
+
+def _is_refusal(error: Exception) -> bool:
+    return isinstance(error, errors.HfHubHTTPError) and error.response.status_code in (
+        401,
+        403,
+        404,
+    )
+
+
+@contextmanager
+def _explained(model: ModelConfig) -> Iterator[None]:
+    path = str(model.path)
+    try:
+        yield
+    except errors.GatedRepoError:
+        raise QuorumError(
+            f"{path} is gated. Accept its terms at https://huggingface.co/{path}, and set HF_TOKEN."
+        ) from None
+    except errors.RevisionNotFoundError:
+        raise QuorumError(f"{path} has no revision {model.weights or model.revision!r}.") from None
+    except errors.HFValidationError:
+        raise _unknown(path, "it is neither a folder nor a hub id.") from None
+    except (
+        errors.RevisionResolutionError,
+        errors.LocalEntryNotFoundError,
+        httpx2.HTTPError,
+    ) as error:
+        if _is_refusal(error):
+            why = "it is no folder, and the hub shows no such model (a private one needs HF_TOKEN)."
+            raise _unknown(path, why) from None
+        fix = "Unset HF_HUB_OFFLINE" if os.environ.get("HF_HUB_OFFLINE") else "Check the network"
+        raise QuorumError(
+            f"{path} is not in the model cache, and the hub is out of reach. "
+            f"{fix}, or name a checkpoint folder."
+        ) from None
+
+
+def _unknown(path: str, why: str) -> QuorumError:
+    return QuorumError(
+        f"Unknown model {path!r}: {why} {suggestion(path.rpartition('/')[2], shipped('model'))}"
+    )

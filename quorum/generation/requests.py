@@ -1,0 +1,61 @@
+"""What a model is asked, under the key by which its answer is stored."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from quorum.config.model import ModelConfig
+from quorum.config.task import Sampling, Task
+from quorum.keys import digest
+from quorum.records.outputs import Item
+from quorum.tasks.prompts import system_prompt, user_turns
+
+
+@dataclass(frozen=True, slots=True)
+class GenerationRequest:
+    key: str
+    item: Item
+    system: str | None
+    turns: tuple[str, ...]
+    sampling: Sampling
+    # None under greedy decoding.
+    seed: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class ModelWork:
+    model: ModelConfig
+    # Ordered by language, with no key twice.
+    requests: Sequence[GenerationRequest]
+
+
+@dataclass(frozen=True, slots=True)
+class ModelFailure:
+    """A model could not finish its work. What it had finished stands."""
+
+    # The model's name.
+    model: str
+    # One line that names the model, the cause and the fix.
+    reason: str
+
+
+def request_for(
+    model: ModelConfig, task: Task, item: Item, sample: int, seed: int
+) -> GenerationRequest:
+    """Under greedy decoding, all samples and seeds of an item are one request."""
+    if task.kind in model.prompts:
+        task = task.model_copy(update={"prompt": model.prompts[task.kind], "system": None})
+    system, turns = system_prompt(task, item), tuple(user_turns(task, item))
+    sampling = task.sampling
+    if sampling.temperature == 0:
+        request_seed, draw = None, None
+    else:
+        request_seed = seed_from(seed, sample, item.item_id, turns)
+        draw = (float(sampling.temperature), float(sampling.top_p), request_seed)
+    # A dialogue's stored text is its transcript, which quotes the script.
+    key = digest(model.fingerprint, system, turns, item.turns, sampling.max_tokens, draw)
+    return GenerationRequest(key, item, system, turns, sampling, request_seed)
+
+
+def seed_from(*parts: object) -> int:
+    """31 bits, which every engine and API accepts."""
+    return int(digest(*parts), 16) % 2**31

@@ -1,0 +1,79 @@
+"""Pinning a model's weights, and finding out early whether it can run. Imports no Ray or torch."""
+
+import json
+import os
+import shutil
+from importlib.util import find_spec
+from pathlib import Path
+
+from quorum.config.model import ENGINES, ModelConfig
+from quorum.errors import QuorumError
+from quorum.generation import hub
+from quorum.generation.engines.registry import engine_kind, is_installed, require_installed
+from quorum.generation.files import folder_fingerprint, is_folder
+
+
+def resolve(model: ModelConfig) -> ModelConfig:
+    """The model with `weights` filled in, and a folder's `path` made absolute."""
+    if model.endpoint:
+        return model.model_copy(update={"weights": model.endpoint.model})
+    if model.engine == "provided" or (not model.path and model.engine not in ENGINES):
+        return model
+    if not model.path:
+        raise QuorumError(f"The model {model.name} needs a `path`: a hub id or a folder.")
+    path = os.path.expanduser(model.path)
+    if os.path.isdir(path):
+        model = model.model_copy(update={"path": os.path.abspath(path)})
+        return model.model_copy(update={"weights": folder_fingerprint(model)})
+    if os.path.exists(path) or path.startswith(("/", ".")) or "://" in path:
+        raise QuorumError(
+            f"There is no folder {model.path}. Name a checkpoint's folder or a hub id."
+        )
+    return model.model_copy(update={"weights": hub.commit_of(model)})
+
+
+def check_runnable(model: ModelConfig) -> None:
+    """Refuses a model that this machine cannot run, unless a cluster's workers are to run it."""
+    is_joined = os.environ.get("RAY_ADDRESS", "local") != "local"
+    if is_joined or model.engine in ("endpoint", "provided"):
+        return
+    needed = engine_kind(model.engine).gpus if model.gpus is None else model.gpus
+    if needed and not _has_gpu():
+        raise QuorumError(
+            f"{model.name} needs {needed} GPU{'s' * (needed > 1)}, and this machine has none. "
+            "Submit the run to a Ray cluster that has them, serve the model as an endpoint, "
+            "or choose a model for the CPU, such as smollm2-360m."
+        )
+    if model.engine != "auto":
+        require_installed(model.engine)
+    elif not is_installed("vllm"):
+        require_installed("transformers")
+    if model.engine not in ENGINES and not find_spec(
+        package := model.engine.split(":")[0].split(".")[0]
+    ):
+        raise QuorumError(f"The engine of {model.name} is in {package}, which is not installed.")
+
+
+def weights_folder(model: ModelConfig) -> str:
+    """The folder that holds the pinned weights on this machine, downloaded if need be."""
+    if not is_folder(model):
+        return hub.download(model)
+    if not os.path.isdir(str(model.path)):
+        raise QuorumError(f"A worker has no folder {model.path}. Use a path that all nodes share.")
+    if model.weights and folder_fingerprint(model) != model.weights:
+        raise QuorumError(f"{model.path} has changed since the run began. Start a new run.")
+    return str(model.path)
+
+
+def is_encoder_decoder(model: ModelConfig) -> bool:
+    folder = str(model.path) if is_folder(model) else hub.download(model, ["config.json"])
+    try:
+        return bool(json.loads(Path(folder, "config.json").read_bytes()).get("is_encoder_decoder"))
+    except (OSError, ValueError):
+        # The engine has the better words for what is wrong with it.
+        return False
+
+
+def _has_gpu() -> bool:
+    """Whether a GPU driver is present. How many GPUs there are is for Ray to count."""
+    return any(shutil.which(tool) for tool in ("nvidia-smi", "rocm-smi", "amd-smi"))

@@ -97,7 +97,7 @@ class Driver:
                 await self._pairwise()
                 await self._pointwise()
             else:
-                await _all([self._pairwise(), self._pointwise()])
+                await asyncio.gather(self._pairwise(), self._pointwise())
         finally:
             await asyncio.to_thread(self._writer.close)
         return list(self._problems)
@@ -107,7 +107,7 @@ class Driver:
 
     async def _pairwise(self) -> None:
         ordered = _languages_in_turn([(s.comparisons[0].language, s) for s in self._samplers])
-        await _all(self._until_stopped(self._sample(sampler)) for sampler in ordered)
+        await asyncio.gather(*(self._until_stopped(self._sample(s)) for s in ordered))
 
     async def _pointwise(self) -> None:
         jobs = [
@@ -116,7 +116,8 @@ class Driver:
             if "pointwise" in bench.stratum.stages
             for model in bench.stratum.models
         ]
-        await _all(self._until_stopped(self._score(*job)) for job in _languages_in_turn(jobs))
+        ordered = _languages_in_turn(jobs)
+        await asyncio.gather(*(self._until_stopped(self._score(*job)) for job in ordered))
 
     async def _until_stopped(self, work: Awaitable[None]) -> None:
         try:

@@ -76,7 +76,7 @@ class FunctionJudge:
 
 
 def table_of(outputs):
-    """Long-table rows from {language: {model: [output per item]}}; item i has the source "source i"."""
+    """Long-table rows from {language: {model: [output per item]}}. Item 7 reads "source 7"."""
     return [
         {
             "item_id": str(index),

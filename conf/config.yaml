@@ -1,0 +1,25 @@
+# The defaults of `quorum run`. An experiment goes over these, and overrides go over both.
+defaults:
+  - _self_
+  - stop: precision
+
+task: translation
+# null: every language that the data set has.
+language: null
+# null: every system in the data set's file, or else the quick start's models.
+models: null
+anchor: null
+# null: `anchor` where there is one, `all` without one and under stop=rank.
+pairs: null
+# null: chrF where items have references, or else checks alone.
+judges: null
+stages: [generate, pointwise, pairwise]
+samples: 1
+pack: 20
+pointwise_items: 100
+max_items: null
+weights: {}
+seed: 0
+store: quorum-store
+run_id: null
+budget_usd: null

@@ -1,0 +1,3 @@
+# Judge every item.
+rule: all
+cap: null

@@ -1,0 +1,3 @@
+# Judge the pairs whose order is least certain, until the order is settled.
+rule: rank
+cap: 150

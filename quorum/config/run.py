@@ -1,0 +1,58 @@
+"""What the user asked for: one job of a run or a sweep, before any data is read."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from quorum.config.base import Settings
+from quorum.config.dataset import DatasetConfig
+from quorum.config.judge import JudgeConfig
+from quorum.config.model import ModelConfig
+from quorum.config.plan import Stage
+from quorum.config.stop import StopConfig
+from quorum.config.task import Task
+
+
+def listed(value: Any) -> list[Any]:
+    """One value counts as a list of one, and None as an empty list."""
+    if value is None:
+        return []
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+class StratumStop(Settings):
+    """Stop settings for the strata that match. A task or language left out matches any."""
+
+    task: str | None
+    language: str | None
+    settings: dict[str, Any]
+
+
+class RunConfig(Settings):
+    # The swept settings that set this job apart, other than task, language, models and judges.
+    variant: str = ""
+    task: Task
+    dataset: DatasetConfig
+    # None, here and in the next three: not named by the user. See conf/config.yaml.
+    language: tuple[str, ...] | None
+    model_names: tuple[str, ...] | None
+    judge_names: tuple[str, ...] | None
+    pairs: Literal["anchor", "all"] | None
+    anchors: tuple[str, ...]
+    # The anchors where `model_names` is None and models must generate.
+    default_anchors: tuple[str, ...]
+    # Those named, or else the defaults. A name that is no model may be a system in a file.
+    models: dict[str, ModelConfig]
+    judges: dict[str, JudgeConfig]
+    stages: Annotated[tuple[Stage, ...], BeforeValidator(listed), Field(min_length=1)]
+    stop: StopConfig
+    stratum_stops: tuple[StratumStop, ...]
+    samples: int = Field(ge=1, le=100)
+    pack: int = Field(ge=1, le=200)
+    pointwise_items: int = Field(ge=0)
+    max_items: int | None = Field(ge=1)
+    weights: dict[str, Annotated[float, Field(gt=0)]]
+    seed: int
+    store: str = Field(min_length=1)
+    run_id: str | None
+    budget_usd: float | None = Field(ge=0)

@@ -44,20 +44,22 @@ class ModelConfig(Settings):
     endpoint: Endpoint | None = None
 
     # By kind of task, a prompt that replaces the task's own, its system prompt included.
-    prompts: dict[Literal["translation", "instruction", "dialogue"], str] = {}
+    prompts: dict[Literal["translation", "instruction", "dialogue"], str] = Field(
+        default_factory=dict
+    )
     # Jinja text that replaces the tokenizer's template, and variables for either.
     chat_template: str | None = None
-    chat_template_kwargs: dict[str, JsonValue] = {}
+    chat_template_kwargs: dict[str, JsonValue] = Field(default_factory=dict)
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     # Prompt and output together, in tokens. None: all that the model allows.
     max_model_len: int | None = Field(default=None, ge=2)
     # Passed to `vllm.LLM`, or to transformers' `from_pretrained`.
-    options: dict[str, JsonValue] = {}
+    options: dict[str, JsonValue] = Field(default_factory=dict)
 
     # What one replica holds. None: the engine's default.
     gpus: int | None = Field(default=None, ge=0)
     cpus: int | None = Field(default=None, ge=1)
-    resources: dict[str, Annotated[float, Field(gt=0)]] = {}
+    resources: dict[str, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
     max_replicas: int = Field(default=1, ge=1)
     batch_size: int | None = Field(default=None, ge=1)
     # Seconds to get a node, to download and load the weights, and to finish a batch.

@@ -35,6 +35,14 @@ def batches(requests: Sequence[GenerationRequest], size: int) -> list[list[Gener
     return [ordered[start : start + size] for start in range(0, len(ordered), size)]
 
 
+def quieten_ray_data() -> None:
+    """Ray Data sets up a logger of its own that prints. Its lines go where Ray's go instead."""
+    log = logging.getLogger("ray.data")
+    log.handlers.clear()
+    log.setLevel(logging.NOTSET)
+    log.propagate = True
+
+
 class Pool(threading.Thread):
     """Puts each finished batch on `results`. The model's resources must be settled."""
 
@@ -88,7 +96,7 @@ class Pool(threading.Thread):
             ),
             num_cpus=model.cpus,
             num_gpus=model.gpus,
-            **({"resources": model.resources} if model.resources else {}),
+            resources=model.resources or None,
         )
 
 

@@ -11,7 +11,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from quorum.errors import QuorumError
 from quorum.generation.capacity import Capacity, in_words, needs_of, settle
-from quorum.generation.pool import Pool
+from quorum.generation.pool import Pool, quieten_ray_data
 from quorum.generation.requests import ModelFailure, ModelWork
 from quorum.generation.watchdog import Watchdog
 from quorum.records.outputs import EngineUse, Generation
@@ -34,6 +34,7 @@ def generate(work: Sequence[ModelWork], stop: threading.Event) -> Iterator[Resul
 
     Ray must be connected. A later `EngineUse` supersedes an earlier one with the same key.
     """
+    quieten_ray_data()
     capacity = Capacity.of_cluster()
     queued: list[ModelWork] = []
     for each in (each for each in work if each.requests):

@@ -89,8 +89,9 @@ class Watchdog:
             )
         if self.waited(now) > model.node_timeout:
             return (
-                f"No node with {in_words(needs_of(model))} came free within {model.node_timeout:g} s. "
-                "Check `ray status` and the cloud's quota, or raise node_timeout."
+                f"No node with {in_words(needs_of(model))} came free within "
+                f"{model.node_timeout:g} s. Check `ray status` and the cloud's quota, "
+                "or raise node_timeout."
             )
         return None
 

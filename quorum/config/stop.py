@@ -19,6 +19,8 @@ class StopConfig(Settings):
     alpha: float = Field(default=0.05, gt=0, lt=0.5)
     # `decide`: models whose win rate lies within 0.5 ± margin are equivalent.
     margin: float = Field(default=0.05, ge=0, lt=0.5)
+    # `rank`: the budget, as items per pair on average. None: until the order is settled.
+    mean_items: int | None = Field(default=80, ge=1)
     # With a larger share of its items missing, a comparison names no winner.
     max_missing: float = Field(default=0.1, ge=0, le=1)
     # Ask for the second order only where the first was no tie.

@@ -95,7 +95,7 @@ def _error_without_ties(looks: Sequence[int], z: float) -> float:
     """The exact chance of crossing when every item is decisive, where the steps are coarsest."""
     chance, fewest_wins, seen = np.ones(1), 0, 0
     for look in looks:
-        chance = np.convolve(chance, binomial(look - seen))
+        chance = np.convolve(chance, np.exp(log_ways(look - seen) - (look - seen) * math.log(2)))
         low = max(math.ceil((look - z * math.sqrt(look)) / 2), fewest_wins)
         chance = chance[low - fewest_wins : look - low - fewest_wins + 1]
         fewest_wins, seen = low, look
@@ -105,8 +105,7 @@ def _error_without_ties(looks: Sequence[int], z: float) -> float:
 
 
 @lru_cache(maxsize=256)
-def binomial(n: int) -> Floats:
-    """The chances of 0 to `n` heads in `n` tosses of a fair coin."""
-    heads = np.arange(1, n + 1)
-    log_ways = np.concatenate([[0.0], np.cumsum(np.log((n - heads + 1) / heads))])
-    return np.exp(log_ways - n * math.log(2))
+def log_ways(n: int) -> Floats:
+    """The logarithms of the binomial coefficients of `n`."""
+    wins = np.arange(1, n + 1)
+    return np.concatenate([[0.0], np.cumsum(np.log((n - wins + 1) / wins))])

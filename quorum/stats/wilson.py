@@ -1,13 +1,13 @@
 """The Wilson score interval of a win rate, with ties left out."""
 
-import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Bound = TypeVar("Bound", float, Floats)
 
 Z_95 = 1.96
 
@@ -28,9 +28,15 @@ def wilson(wins: float, n: float, z: float = Z_95) -> Interval | None:
     """The interval for `wins` of `n` decisive items. None when there is no such item."""
     if n <= 0:
         return None
+    low, high = wilson_bounds(wins, n, z)
+    return Interval(0.0 if wins <= 0 else float(low), 1.0 if wins >= n else float(high))
+
+
+def wilson_bounds(wins: Bound, n: Bound | float, z: float) -> tuple[Bound, Bound]:
+    """The formula alone, for a number of wins or an array of them. `n` must be above 0."""
     centre = (wins + z * z / 2) / (n + z * z)
-    half = z * math.sqrt(max(wins * (n - wins), 0) / n + z * z / 4) / (n + z * z)
-    return Interval(0.0 if wins <= 0 else centre - half, 1.0 if wins >= n else centre + half)
+    half = z * (wins * (n - wins) / n + z * z / 4) ** 0.5 / (n + z * z)
+    return centre - half, centre + half
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,10 +1,13 @@
 """Stop rules: how many items each comparison gets, and what may be concluded from them."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
 
 from quorum.config.plan import Stratum
 from quorum.sampling.comparisons import Comparison, Sampler
-from quorum.sampling.rules.schedule import Schedule
+from quorum.sampling.rules.pooled import Member, PooledSampler
+from quorum.sampling.rules.ranking import RankSampler
+from quorum.sampling.rules.schedule import schedule_of
 from quorum.sampling.rules.single import SingleSampler
 
 
@@ -15,9 +18,23 @@ def samplers(
 
     `item_ids` holds the ids of each (task, language) in the run's order.
     """
-    return [
-        SingleSampler(Comparison(s.task, s.language, *pair, judge), Schedule(s.stop, s.n_items))
-        for s in strata
-        for pair in s.pairs
-        for judge in s.judges
-    ]
+    groups: dict[Hashable, list[Member]] = defaultdict(list)
+    for stratum in strata:
+        task, language, stop = stratum.task, stratum.language, stratum.stop
+        schedule = schedule_of(stop, stratum.n_items)
+        items = item_ids.get((task, language), ())
+        # Languages share a sampler only if they share their looks.
+        scope = stop.look if stop.scope == "pooled" else language
+        for pair in stratum.pairs:
+            for judge in stratum.judges:
+                key = task, judge, stop.rule, scope, None if stop.rule == "rank" else pair
+                comparison = Comparison(task, language, *pair, judge)
+                groups[key].append(Member(comparison, schedule, items, stratum.weight))
+    return [_sampler(members) for members in groups.values()]
+
+
+def _sampler(members: Sequence[Member]) -> Sampler:
+    first = members[0]
+    if len(members) == 1:
+        return SingleSampler(first.comparison, first.schedule)
+    return RankSampler(members) if first.schedule.stop.rule == "rank" else PooledSampler(members)

@@ -1,21 +1,26 @@
 """What an interval allows a rule to say."""
 
+from typing import Any
+
 from quorum.config.stop import StopConfig
 from quorum.sampling.comparisons import Comparison, Conclusion, Status
 from quorum.sampling.rules.schedule import Schedule
-from quorum.stats.wilson import Interval, Tally
+from quorum.stats.wilson import Bound, Interval, Tally
 
 OVERSTATED = "Sampling stopped on seeing a winner, so the win rate tends to overstate the gap."
 
 
-def is_settled(stop: StopConfig, interval: Interval | None, counts: Tally) -> bool:
-    """Whether the interval answers the question that the rule asks."""
-    if interval is None:
-        return False
+def answers(stop: StopConfig, low: Bound, high: Bound) -> Any:
+    """Whether an interval answers the rule's question. Takes numbers, or arrays of them."""
     if stop.rule in ("precision", "all"):
-        return interval.half_width <= stop.half_width
-    answered = interval.excludes(0.5) or _within_margin(stop, interval)
-    return answered and counts.missing_share <= stop.max_missing
+        return (high - low) / 2 <= stop.half_width
+    return (low > 0.5) | (high < 0.5) | _within_margin(stop, low, high)
+
+
+def is_settled(stop: StopConfig, interval: Interval | None, counts: Tally) -> bool:
+    """A rule that is after a winner goes on while too much is missing to name one."""
+    blocked = stop.rule in ("decide", "rank") and counts.missing_share > stop.max_missing
+    return interval is not None and not blocked and answers(stop, *interval)
 
 
 def conclusion(
@@ -27,6 +32,7 @@ def conclusion(
     interval: Interval | None,
     z: float,
     finished: bool,
+    stopped_on_it: bool = True,
     note: str | None = None,
 ) -> Conclusion:
     """The conclusion after `n` items, from an interval that is valid there."""
@@ -35,10 +41,11 @@ def conclusion(
     too_few = counts.missing_share > stop.max_missing
     winner, equivalent = None, False
     if interval and not too_few:
-        equivalent = _within_margin(stop, interval)
+        equivalent = _within_margin(stop, *interval)
         if interval.excludes(0.5):
             winner = comparison.model if interval.low > 0.5 else comparison.anchor
-    early = finished and schedule.stops_on_winner and winner is not None and n < schedule.limit
+    chosen_stop = stopped_on_it and finished and schedule.stops_on_winner
+    early = chosen_stop and winner is not None and n < schedule.limit
     notes = [
         _missing_note(stop, counts) if too_few else None,
         note,
@@ -57,8 +64,8 @@ def conclusion(
     )
 
 
-def _within_margin(stop: StopConfig, interval: Interval) -> bool:
-    return 0.5 - stop.margin <= interval.low and interval.high <= 0.5 + stop.margin
+def _within_margin(stop: StopConfig, low: Bound, high: Bound) -> Any:
+    return (low >= 0.5 - stop.margin) & (high <= 0.5 + stop.margin)
 
 
 def _missing_note(stop: StopConfig, counts: Tally) -> str:

@@ -1,14 +1,19 @@
 """When a rule looks at the result, and the critical value that it uses there."""
 
+from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from quorum.config.stop import StopConfig
 from quorum.stats.boundaries import anytime_z, critical_z, one_look_z
-from quorum.stats.wilson import Z_95
+from quorum.stats.multiplicity import p_value
+from quorum.stats.wilson import Z_95, Tally
 
 # The share of `alpha` that the first cap leaves for raised ones. Each raise spends half of the rest.
 RESERVE = 0.1
+# A few dozen looks at growing data cost about as much error as this many independent ones.
+_INDEPENDENT_LOOKS = 6
 
 
 @dataclass(frozen=True)
@@ -38,19 +43,35 @@ class Schedule:
 
     def after(self, n: int) -> int | None:
         """The item count of the look that follows `n` items."""
-        return next((look for look in self.looks if look > n), None)
+        return self.looks[bisect_right(self.looks, n)] if n < self.limit else None
 
-    def z(self, n: int, alpha: float | None = None) -> float:
-        """The critical value at the look after `n` items, for the rule's error rate or `alpha`."""
+    def z(self, n: int) -> float:
+        """The critical value at the look that comes with `n` items."""
         if not self.stops_on_winner:
-            return Z_95 if alpha is None else one_look_z(alpha)
+            return Z_95
         looks, share = self._stages[self._stage_of(n)]
-        return critical_z(looks, share * (alpha or self.stop.alpha))
+        return critical_z(looks, share * self.stop.alpha)
 
     def unplanned_z(self, n: int) -> float:
         """The critical value where a budget or an outage ended sampling, at any item."""
         share = self._stages[self._stage_of(n)][1] if self.stops_on_winner else 1
         return max(anytime_z(self.limit, share * self.stop.alpha), self.z(n))
+
+    @property
+    def z_after_raise(self) -> float:
+        """Roughly the critical value that a raised cap would bring."""
+        if not self.stops_on_winner:
+            return Z_95
+        return one_look_z(self.stop.alpha * RESERVE / 2 ** len(self.caps) / _INDEPENDENT_LOOKS)
+
+    def p_value(self, counts: Tally, finished: bool) -> float:
+        """The least error rate at which this schedule would name a winner from these counts."""
+        n = counts.sampled + counts.missing
+        looks, share = self._stages[self._stage_of(n)] if self.stops_on_winner else ((), 1)
+        if not finished:
+            # Any item may have been the last, so each counts as a look.
+            return min(self.limit * p_value(counts.wins, counts.losses) / share, 1)
+        return min(p_value(counts.wins, counts.losses, looks) / share, 1)
 
     def _stage_of(self, n: int) -> int:
         return sum(cap < n for cap in self.caps[:-1])
@@ -65,3 +86,22 @@ class Schedule:
             stages.append((tuple(n for n in self.looks if start < n <= cap), left - kept))
             left, start = kept, cap
         return stages
+
+
+@lru_cache(maxsize=1024)
+def schedule_of(stop: StopConfig, n_items: int) -> Schedule:
+    """Comparisons with equal settings share a schedule, and so what it has worked out."""
+    return Schedule(stop, n_items)
+
+
+def joint_schedule(schedules: Sequence[Schedule]) -> Schedule:
+    """The schedule of languages that are sampled together: the strictest of their settings."""
+    longest = max(schedules, key=lambda schedule: (schedule.limit, schedule.n_items))
+    stops = [schedule.stop for schedule in schedules]
+    strictest = {
+        key: min(getattr(stop, key) for stop in stops)
+        for key in ("half_width", "alpha", "margin", "max_missing")
+    }
+    earlier = tuple(sorted({cap for stop in stops for cap in stop.earlier_caps}))
+    stop = longest.stop.model_copy(update={**strictest, "earlier_caps": earlier})
+    return schedule_of(stop, longest.n_items)

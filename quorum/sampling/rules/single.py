@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
 
 from quorum.sampling.comparisons import Comparison, Conclusion, Outcomes
-from quorum.sampling.rules.conclusions import conclusion, is_settled
+from quorum.sampling.rules.conclusions import answers, conclusion, is_settled
 from quorum.sampling.rules.schedule import Schedule
-from quorum.stats.wilson import tally
+from quorum.stats.stopping import Correction, PassedLook, correction
+from quorum.stats.wilson import tally, wilson_bounds
 
 
 @dataclass(frozen=True)
@@ -45,3 +49,24 @@ class SingleSampler:
                 note=note,
             )
         ]
+
+
+def stopping_correction(schedule: Schedule, outcomes: Outcomes) -> Correction | None:
+    """What takes the bias of this schedule's stops out of the outcomes' win rate."""
+    decisive = np.cumsum((outcomes == 0) | (outcomes == 1))
+    missing = np.cumsum(np.isnan(outcomes))
+    stop = schedule.stop
+    passed = [
+        _passed_look(schedule, look, int(decisive[look - 1]))
+        for look in schedule.looks
+        if look < len(outcomes)
+        and not (schedule.stops_on_winner and missing[look - 1] / look > stop.max_missing)
+    ]
+    counts = tally(outcomes)
+    return correction(counts.wins, counts.decisive, passed)
+
+
+@lru_cache(maxsize=4096)
+def _passed_look(schedule: Schedule, n: int, decisive: int) -> PassedLook:
+    low, high = wilson_bounds(np.arange(decisive + 1.0), max(decisive, 1), schedule.z(n))
+    return PassedLook(decisive, ~answers(schedule.stop, low, high))

@@ -1,0 +1,188 @@
+"""Statistics over a stored run's comparisons that stay valid under the stop rule in use."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from quorum.config.plan import Stratum
+from quorum.sampling.comparisons import Comparison, Conclusion, Outcomes
+from quorum.sampling.rules.conclusions import conclusion
+from quorum.sampling.rules.schedule import Schedule, joint_schedule, schedule_of
+from quorum.sampling.rules.single import stopping_correction
+from quorum.sampling.view import ComparisonView, StratumView
+from quorum.stats import ratings
+from quorum.stats.boundaries import one_look_z
+from quorum.stats.multiplicity import holm
+from quorum.stats.pooled import PooledRate, Series, pooled_rate
+from quorum.stats.stopping import Correction
+from quorum.stats.wilson import Tally, tally
+
+_CORRECTED = "The rate is corrected for languages that stopped early."
+# Past this, "how many more" is a guess at a gap too small to matter.
+_MOST_ITEMS_WORTH_NAMING = 100_000
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One comparison's outcomes, with how they were sampled. Make it once: it caches."""
+
+    stratum: Stratum
+    comparison: Comparison
+    # One id per outcome.
+    items: Sequence[str]
+    outcomes: Outcomes
+    conclusion: Conclusion
+
+    @classmethod
+    def of(cls, stratum: StratumView, view: ComparisonView) -> "Evidence":
+        items = [item.item_id for item in stratum.items[: len(view.outcomes)]]
+        return cls(stratum.config, view.comparison, items, view.outcomes, view.conclusion)
+
+    @property
+    def schedule(self) -> Schedule:
+        return schedule_of(self.stratum.stop, self.stratum.n_items)
+
+    @cached_property
+    def counts(self) -> Tally:
+        return tally(self.outcomes)
+
+    @property
+    def finished(self) -> bool:
+        return self.conclusion.status != "incomplete"
+
+    @property
+    def stops_alone(self) -> bool:
+        stop = self.stratum.stop
+        return stop.scope == "language" and stop.rule in ("precision", "decide")
+
+    @cached_property
+    def correction(self) -> Correction | None:
+        return stopping_correction(self.schedule, self.outcomes) if self.stops_alone else None
+
+
+@dataclass(frozen=True)
+class Overall:
+    # Summed over languages and judges, without weights.
+    counts: Tally
+    # Ties left out, and ties as half. `.interval()` is the 95% interval of a single look.
+    rate: PooledRate | None
+    half_rate: PooledRate | None
+    conclusion: Conclusion
+
+
+def overall(parts: Sequence[Evidence]) -> Overall:
+    """One pair's result over languages, from one judge or from a panel of them."""
+    judges = Counter(part.comparison.language for part in parts)
+    corrected = len(judges) > 1 and _any_stopped_alone(parts)
+    series = [
+        Series(
+            part.items,
+            part.outcomes,
+            part.stratum.weight / judges[part.comparison.language],
+            part.correction if corrected else None,
+        )
+        for part in parts
+    ]
+    counts = tally(np.concatenate([part.outcomes for part in parts]))
+    rate, half_rate = pooled_rate(series), pooled_rate(series, ties_as_half=True)
+    if len(parts) == 1:
+        return Overall(counts, rate, half_rate, parts[0].conclusion)
+
+    schedule = joint_schedule([part.schedule for part in parts])
+    n, finished = max(len(part.outcomes) for part in parts), all(part.finished for part in parts)
+    # Corrected rates are those of a single look. Otherwise the rule's own looks count.
+    one_look = corrected and schedule.stop.rule == "decide" and len(schedule.caps) == 1
+    z = one_look_z(schedule.stop.alpha) if one_look else schedule.z(n)
+    z = z if finished else schedule.unplanned_z(n)
+    found = conclusion(
+        parts[0].comparison,
+        schedule,
+        n=n,
+        counts=counts,
+        interval=rate.interval(z) if rate else None,
+        z=z,
+        finished=finished,
+        stopped_on_it=not corrected,
+        note=_CORRECTED if any(s.correction for s in series) else None,
+    )
+    return Overall(counts, rate, half_rate, found)
+
+
+def leaderboard(parts: Sequence[Evidence]) -> ratings.Leaderboard:
+    """One task's ratings, in one language or over several, from one judge or from a panel."""
+    if not parts:
+        return ratings.Leaderboard([])
+    pooled = len({part.comparison.language for part in parts}) > 1
+    corrected = pooled and _any_stopped_alone(parts)
+    games = [
+        ratings.Games(
+            part.comparison.model,
+            part.comparison.anchor,
+            part.items,
+            Series(part.items, part.outcomes, 1, part.correction if corrected else None).scores,
+            weight,
+        )
+        for part, weight in zip(parts, _game_weights(parts, corrected), strict=True)
+    ]
+    anchors = {anchor for part in parts for anchor in part.stratum.anchors}
+    return ratings.leaderboard(games, anchors, seed=parts[0].stratum.seed)
+
+
+def _game_weights(parts: Sequence[Evidence], corrected: bool) -> list[float]:
+    """Weights under which every language counts the same, and a game counts 1 on average."""
+    sizes = [part.counts.sampled for part in parts]
+    # A comparison's size depends on its result, so corrected rates must not be weighted by it.
+    shares = [min(size, 1) if corrected else size for size in sizes]
+    totals: dict[str, int] = defaultdict(int)
+    for part, share in zip(parts, shares, strict=True):
+        totals[part.comparison.language] += share
+    per_language = sum(sizes) / max(sum(total > 0 for total in totals.values()), 1)
+    return [
+        per_language * share / totals[part.comparison.language] / size if size else 0
+        for part, share, size in zip(parts, shares, sizes, strict=True)
+    ]
+
+
+def _any_stopped_alone(parts: Sequence[Evidence]) -> bool:
+    return any(p.stops_alone and p.finished and len(p.outcomes) < p.schedule.limit for p in parts)
+
+
+def surviving_winners(parts: Sequence[Evidence]) -> list[bool]:
+    """Per comparison, whether it has a winner that Holm's correction over all of them keeps."""
+    p_values = [
+        min(part.schedule.p_value(part.counts, part.finished), _level(part))
+        if part.conclusion.winner
+        else 1.0
+        for part in parts
+    ]
+    return [p <= _level(part) for part, p in zip(parts, holm(p_values), strict=True)]
+
+
+def _level(part: Evidence) -> float:
+    return part.stratum.stop.alpha
+
+
+def items_to_settle(part: Evidence) -> int | None:
+    """About how many more items would name a winner, were the rates to stay as they are.
+
+    None where there is a winner, where items are not what is lacking, or the gap is next to nil.
+    """
+    counts, n = part.counts, len(part.outcomes)
+    lacking = counts.missing_share > part.stratum.stop.max_missing
+    if part.conclusion.winner or part.conclusion.equivalent or lacking:
+        return None
+    if counts.wins == counts.losses:
+        return None
+    statistic = abs(counts.wins - counts.losses) / math.sqrt(counts.decisive)
+    needed = n * (part.schedule.z(n) / statistic) ** 2
+    if needed > part.schedule.limit:
+        needed = n * (part.schedule.z_after_raise / statistic) ** 2
+    if needed > _MOST_ITEMS_WORTH_NAMING:
+        return None
+    more = max(needed - n, 1)
+    unit = 10 ** max(len(str(int(more))) - 2, 1)
+    return math.ceil(more / unit) * unit

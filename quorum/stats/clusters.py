@@ -1,0 +1,22 @@
+"""The source item as the unit of evidence: observations that share an id count together."""
+
+from collections.abc import Sequence
+from itertools import chain
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtr, stdtrit
+
+Codes = NDArray[np.intp]
+
+
+def item_codes(groups: Sequence[Sequence[str]]) -> tuple[list[Codes], int]:
+    """Each group's ids as numbers from 0, in the order of the sorted ids, and how many there are."""
+    number = {item: code for code, item in enumerate(sorted(set(chain.from_iterable(groups))))}
+    codes = [np.fromiter(map(number.__getitem__, ids), np.intp, len(ids)) for ids in groups]
+    return codes, len(number)
+
+
+def student(z: float, n_items: float) -> float:
+    """The critical value with the tail of `z`, where the variance comes from `n_items` items."""
+    return float(-stdtrit(max(n_items - 1, 1), ndtr(-z)))

@@ -1,0 +1,34 @@
+"""Holm's correction for many comparisons, which holds however they depend on each other."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+
+from quorum.stats.boundaries import normal_errors
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Adjusted p-values: naming all that are at most alpha risks any error with chance alpha."""
+    adjusted, highest = [1.0] * len(p_values), 0.0
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        highest = max(highest, (len(p_values) - rank) * p_values[index])
+        adjusted[index] = min(highest, 1.0)
+    return adjusted
+
+
+def p_value(wins: int, losses: int, looks: tuple[int, ...] = ()) -> float:
+    """The chance that equal models show so large a gap, at any one of the `looks`."""
+    if wins == losses:
+        return 1.0
+    z = abs(wins - losses) / math.sqrt(wins + losses)
+    one_look = math.erfc(z / math.sqrt(2))
+    if len(looks) < 2:
+        return one_look
+    # Far out, the sum over looks is beyond the grid, and adding up the looks loses little.
+    bound = len(looks) * one_look
+    return min(bound, 1.0 if z > 6 else _crossing(looks, math.floor(z * 20) / 20))
+
+
+@lru_cache(maxsize=4096)
+def _crossing(looks: tuple[int, ...], z: float) -> float:
+    return min(float(normal_errors(looks, z).sum()), 1.0) if z else 1.0

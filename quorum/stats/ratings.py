@@ -1,0 +1,188 @@
+"""Leaderboards: Bradley-Terry ratings, with intervals and rank ranges from resampling items."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import ndtr
+
+from quorum.stats.bradley_terry import Graph, fit
+from quorum.stats.clusters import item_codes, student
+from quorum.stats.wilson import Z_95, Floats
+
+RESAMPLES = 500
+# The most numbers in one array of resamples, which bounds memory.
+_CHUNK = 4_000_000
+# A Newton step this short leaves an error of about its square.
+_RESAMPLE_TOLERANCE = 0.05
+# Keeps a rating finite at the end of a long chain of clean sweeps.
+_LOG_RANGE = 300
+
+
+@dataclass(frozen=True)
+class Games:
+    """Games between two models, from the first one's side: 1 a win, 0.5 a tie, NaN missing."""
+
+    model: str
+    other: str
+    # One id per score. Games that share an id are resampled together.
+    items: Sequence[str]
+    scores: Floats
+    # How much each of these games counts.
+    weight: float = 1
+
+
+@dataclass(frozen=True)
+class Rating:
+    model: str
+    rating: float
+    ci_low: float
+    ci_high: float
+    rank_low: int
+    rank_high: int
+    # Ratings compare only within a group: models that a chain of games connects.
+    group: int = 0
+
+
+@dataclass(frozen=True)
+class Leaderboard:
+    # Best first within each group. A model with no judged game is left out.
+    ratings: list[Rating]
+    # Some models won or lost every game against the rest, so a weak prior keeps ratings finite.
+    swept: bool = False
+    converged: bool = True
+
+    @property
+    def connected(self) -> bool:
+        return not any(rating.group for rating in self.ratings)
+
+    @property
+    def note(self) -> str | None:
+        notes = [] if self.connected else [self._disconnected_note()]
+        if self.swept:
+            notes.append(
+                "Some models won or lost every game against the rest, so the size of that gap is "
+                "unknown. One tied game per model keeps the ratings finite."
+            )
+        if not self.converged:
+            notes.append("The fit did not converge, so the ratings are approximate.")
+        return " ".join(notes) or None
+
+    def _disconnected_note(self) -> str:
+        groups: dict[int, list[str]] = {}
+        for rating in self.ratings:
+            groups.setdefault(rating.group, []).append(rating.model)
+        listed = "; ".join(", ".join(models) for models in groups.values())
+        return (
+            f"The comparison graph is disconnected: ratings compare only within each of {listed}."
+        )
+
+
+def leaderboard(
+    games: Sequence[Games], anchors: Collection[str] = (), *, seed: int = 0
+) -> Leaderboard:
+    """Strengths scaled so that the anchors' mean, or without anchors the pool's, is 100."""
+    games = [g for g in games if g.weight > 0 and not np.isnan(g.scores).all()]
+    if not games:
+        return Leaderboard([])
+    models, graph, _ = _graph(games)
+    group_of = dict(zip(models, graph.groups().tolist(), strict=True))
+    boards = [
+        _connected([g for g in games if group_of[g.model] == group], anchors, seed)
+        for group in sorted(set(group_of.values()))
+    ]
+    # Any model of another group may be better, or worse.
+    ratings = [
+        replace(r, rank_high=r.rank_high + len(models) - len(board.ratings), group=group)
+        for group, board in enumerate(boards)
+        for r in board.ratings
+    ]
+    return Leaderboard(ratings, any(b.swept for b in boards), all(b.converged for b in boards))
+
+
+def _graph(games: Sequence[Games]) -> tuple[list[str], Graph, list[tuple[int, bool]]]:
+    """The models, who met whom, and for each of `games` its edge and whether it runs backwards."""
+    models = list(dict.fromkeys(name for g in games for name in (g.model, g.other)))
+    number = {name: index for index, name in enumerate(models)}
+    edges: dict[tuple[int, int], int] = {}
+    places = []
+    for g in games:
+        a, b = number[g.model], number[g.other]
+        places.append((edges.setdefault((min(a, b), max(a, b)), len(edges)), a > b))
+    return models, Graph(len(models), *np.array(list(edges)).T), places
+
+
+def _connected(games: Sequence[Games], anchors: Collection[str], seed: int) -> Leaderboard:
+    models, graph, places = _graph(games)
+    table = _by_item(games, places, len(graph.first))
+    wins, losses = np.maximum(table.sum(axis=1), 0).reshape(2, -1)
+    swept = bool(graph.groups(wins, losses).any())
+    prior = graph.prior() * swept
+    strengths, converged = fit(graph, wins + prior, losses + prior)
+    draws = np.concatenate(list(_resamples(graph, table, strengths, seed)))
+
+    base = [model in anchors for model in models]
+    rating, drawn = (_scaled(s, base if any(base) else None) for s in (strengths, draws))
+    # Percentiles of few items are too close together, as z is beside Student's t.
+    tail = float(ndtr(-student(Z_95, max(table.shape[1], 10))))
+    low, high = np.quantile(drawn, [tail, 1 - tail], axis=0, method="weibull")
+    rank = 1 + np.sum(strengths[None, :] > strengths[:, None] + 1e-9, axis=1)
+    ranks = 1 + np.argsort(np.argsort(-draws, axis=1), axis=1)
+    best, worst = np.quantile(ranks, [tail, 1 - tail], axis=0, method="nearest")
+    columns = (
+        rating,
+        np.minimum(low, rating),
+        np.maximum(high, rating),
+        np.minimum(best, rank),
+        np.maximum(worst, rank),
+    )
+    ratings = [Rating(*row) for row in zip(models, *(c.tolist() for c in columns), strict=True)]
+    return Leaderboard(sorted(ratings, key=lambda r: -round(r.rating, 9)), swept, converged)
+
+
+def _by_item(games: Sequence[Games], places: Sequence[tuple[int, bool]], edges: int) -> csr_array:
+    """A row of wins for each edge, then a row of losses for each; a column per judged item."""
+    sizes = [len(g.scores) for g in games]
+    scores = np.concatenate([g.scores for g in games])
+    judged = ~np.isnan(scores)
+    edge, backwards = (np.repeat(column, sizes)[judged] for column in zip(*places, strict=True))
+    weight = np.repeat([g.weight for g in games], sizes)[judged]
+    codes = np.concatenate(item_codes([g.items for g in games])[0])[judged]
+    column = np.unique(codes, return_inverse=True)[1]
+    won = np.where(backwards, 1 - scores[judged], scores[judged])
+    values = np.concatenate([weight * won, weight * (1 - won)])
+    return csr_array((values, (np.concatenate([edge, edge + edges]), np.tile(column, 2))))
+
+
+def _resamples(graph: Graph, table: csr_array, start: Floats, seed: int) -> Iterator[Floats]:
+    """Log strengths under random item weights: the Bayesian bootstrap.
+
+    No item ever drops out, so the graph stays connected. The prior gets random weights too, which
+    gives a clean sweep an interval: for two models it is Jeffreys's.
+    """
+    size = int(np.clip(_CHUNK // max(table.shape[1], graph.n_models**2), 1, RESAMPLES))
+    for done in range(0, RESAMPLES, size):
+        count = min(size, RESAMPLES - done)
+        sums = (table @ _item_weights(table.shape[1], count, seed, done)).T.reshape(count, 2, -1)
+        prior = _prior_weights(tuple(graph.prior()), count, seed, done)
+        wins, losses = np.moveaxis(np.maximum(sums, 0) + prior, 1, 0)
+        yield fit(graph, wins, losses, start, _RESAMPLE_TOLERANCE)[0]
+
+
+@lru_cache(maxsize=2)
+def _item_weights(n_items: int, count: int, seed: int, chunk: int) -> Floats:
+    return np.random.default_rng([abs(seed), chunk, 0]).standard_exponential((n_items, count))
+
+
+@lru_cache(maxsize=2)
+def _prior_weights(shapes: tuple[float, ...], count: int, seed: int, chunk: int) -> Floats:
+    draws = np.random.default_rng([abs(seed), chunk, 1]).gamma(shapes, size=(count, 2, len(shapes)))
+    return np.maximum(draws, 1e-3 * np.array(shapes))
+
+
+def _scaled(log_strengths: Floats, base: Sequence[bool] | None) -> Floats:
+    strengths = np.exp(np.clip(log_strengths, -_LOG_RANGE, _LOG_RANGE))
+    chosen = strengths if base is None else strengths[..., np.array(base)]
+    return 100 * (strengths / chosen.mean(axis=-1, keepdims=True))

@@ -38,11 +38,14 @@ class Limits:
     tokens_remaining: float | None = None
 
 
+# "malformed": the schema was not met, or the stop reason is unknown.
+Stop = Literal["done", "truncated", "refused", "malformed"]
+
+
 @dataclass(frozen=True, slots=True)
 class Reply:
     text: str
-    # "malformed": the schema was not met, or the stop reason is unknown.
-    stop: Literal["done", "truncated", "refused", "malformed"]
+    stop: Stop
     # None where the server reports none.
     usage: Usage | None
     model_version: str | None = None
@@ -83,9 +86,17 @@ class Provider(Protocol):
 @runtime_checkable
 class BatchProvider(Provider, Protocol):
     async def submit(self, requests: Mapping[str, Request]) -> str | Fault:
-        """Creates one batch from requests by id, and returns the batch's id."""
+        """Creates one batch from requests by id, and returns the batch's id.
+
+        Ids are 1 to 64 of A-Z, a-z, 0-9, _ and -. After a "timeout", "dropped" or "server" fault
+        the batch may exist and be billed, so it must not simply be created again.
+        """
         ...
 
     async def collect(self, batch_id: str) -> Mapping[str, Reply | Fault] | Fault | None:
-        """The results by id, some perhaps absent; None while the batch runs."""
+        """The results by id; None while the batch runs.
+
+        What failed, expired or was cancelled unanswered is absent, and was not billed. A Fault is
+        that of this one look, not of the batch.
+        """
         ...

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 import random
 import threading
 from collections import Counter, defaultdict
@@ -52,6 +53,8 @@ class Server:
     caching: bool = False
     # False: the local server refuses a request that has a schema.
     local_schemas: bool = True
+    # The local server silently reads no more tokens of a prompt than this.
+    local_context: float = math.inf
     # A batch runs for so many polls; math.inf holds it.
     batch_polls: float = 0
     seed: int = 0
@@ -189,6 +192,8 @@ class Server:
             policy = _for(call.provider, self.policy)
             text = answers.judged(call, policy) if call.items else self.chat(call)
         text = answers.finished(call, text, self.thinking_tokens)
+        if call.provider == "local":
+            call.input_tokens = min(call.input_tokens, self.local_context)
         call.version = self.version(call)
         if self.caching:
             prefix = (call.provider, call.system)

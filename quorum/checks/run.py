@@ -117,5 +117,5 @@ def _language(expected: str | None, text: str) -> Finding:
     if expected is None:
         return Finding(None, "no language is given")
     if other := other_language(text, expected):
-        return failed(f"is in {other.title()}, not {expected.title()}")
+        return failed(f"is in {other}, not {expected.title()}")
     return PASSED

@@ -70,28 +70,44 @@ def read_table(
     `columns` is the user's choice of the file's column for a name, which must then exist.
     `aliases` are other usual names of a column, tried in order if the file lacks the name itself.
     """
-    wanted = {name: (name, *(aliases or {}).get(name, ())) for name in (*required, *optional)}
-    mapped = {name: (theirs,) for name, theirs in (columns or {}).items()}
-    known = {fold(name) for names in (*wanted.values(), *mapped.values()) for name in names}
+    asked = (*required, *optional)
+    usual = (alias for name in asked for alias in (aliases or {}).get(name, ()))
+    known = {fold(name) for name in (*asked, *usual, *(columns or {}).values())}
     sheet = formats.read(path, file_kind(path), lambda header: len(known & {*map(fold, header)}))
-    return build_table(str(path), sheet, required, mapped, wanted)
+    return _build(str(path), sheet, required, optional, columns or {}, aliases or {})
 
 
-def build_table(
+def as_table(
+    objects: Iterable[Mapping[str, object]],
+    name: str,
+    required: Sequence[str] = (),
+    optional: Sequence[str] = (),
+    *,
+    columns: Mapping[str, str] | None = None,
+    aliases: Mapping[str, Sequence[str]] | None = None,
+) -> Table:
+    """`read_table` for rows that are already in memory."""
+    sheet = formats.from_objects(enumerate(objects, 1), name, "row")
+    return _build(name, sheet, required, optional, columns or {}, aliases or {})
+
+
+def _build(
     path: str,
     sheet: formats.Sheet,
     required: Sequence[str],
-    mapped: Mapping[str, Sequence[str]],
-    wanted: Mapping[str, Sequence[str]],
+    optional: Sequence[str],
+    mapped: Mapping[str, str],
+    aliases: Mapping[str, Sequence[str]],
 ) -> Table:
     records = list(islice(sheet.records, MAX_ROWS + 1))
     if len(records) > MAX_ROWS:
         raise QuorumError(f"{path} has more than {MAX_ROWS:,} rows. Split it, or use a part.")
     header = list(sheet.header or dict.fromkeys(key for _, cells in records for key in cells))
+    wanted = {name: (name, *aliases.get(name, ())) for name in (*required, *optional)}
     names = _names(header, mapped, wanted)
     for name in (*mapped, *required):
         if header and name not in names.values():
-            raise missing_column(path, mapped.get(name, [name])[0], header)
+            raise missing_column(path, mapped.get(name, name), header)
     if not records:
         raise QuorumError(f"{path} has no rows.")
     origin, rows = f"{path}, {sheet.unit}", []
@@ -114,13 +130,13 @@ def missing_column(path: str, name: str, header: Iterable[str], fix: str = "") -
 
 
 def _names(
-    header: Sequence[str], mapped: Mapping[str, Sequence[str]], wanted: Mapping[str, Sequence[str]]
+    header: Sequence[str], mapped: Mapping[str, str], wanted: Mapping[str, Sequence[str]]
 ) -> dict[str, str]:
     """What each of the file's columns is called from here on."""
     free = {fold(column) for column in header}
     chosen: dict[str, str] = {}
     unmapped = [(name, choices) for name, choices in wanted.items() if name not in mapped]
-    for name, choices in (*mapped.items(), *unmapped):
+    for name, choices in (*((name, [theirs]) for name, theirs in mapped.items()), *unmapped):
         if found := next((fold(choice) for choice in choices if fold(choice) in free), None):
             chosen[found] = name
             free.remove(found)

@@ -16,6 +16,10 @@ _THINKS = re.compile(r"claude-(sonnet|opus)-[5-9]|gemini-[3-9]|gpt-[5-9](?!.*-(c
 _SAMPLES = re.compile(r"claude-3|claude-(sonnet|haiku)-4|gemini-2|gpt-[34]")
 
 
+def takes_temperature(provider: str, model: str) -> bool:
+    return provider == "local" or bool(_SAMPLES.match(model))
+
+
 class Price(Settings):
     """US dollars per million tokens."""
 
@@ -78,10 +82,10 @@ class JudgeConfig(Endpoint):
     def _suit_the_model(cls, data: Any) -> Any:
         if not isinstance(data, Mapping):
             return data
-        model, is_local = str(data.get("model")), data.get("provider") == "local"
+        provider, model = str(data.get("provider")), str(data.get("model"))
         suited = {
-            "effort": "low" if _THINKS.match(model) and not is_local else None,
-            "temperature": 0 if _SAMPLES.match(model) or is_local else None,
+            "effort": "low" if _THINKS.match(model) and provider != "local" else None,
+            "temperature": 0 if takes_temperature(provider, model) else None,
         }
         return {**data, **{k: v for k, v in suited.items() if data.get(k, "auto") == "auto"}}
 

@@ -51,13 +51,10 @@ class Anthropic(SdkBatchProvider):
         await self._client.close()
 
     async def _send(self, request: Request) -> Reply:
-        raw = await self._client.messages.with_raw_response.create(
-            model=self.endpoint.model,
-            max_tokens=request.max_tokens,
-            messages=[],
-            # The SDK has no argument for a temperature, and would walk every other one.
-            extra_body=self._body(request),
-        )
+        body = self._body(request)
+        # The SDK no longer has arguments for these, though older models take them.
+        sampling = {name: body.pop(name) for name in ("temperature", "top_p") if name in body}
+        raw = await self._client.messages.with_raw_response.create(**body, extra_body=sampling)
         return _reply(json.loads(await raw.read()), read_limits(raw.headers))
 
     def _http_error(self, error: Exception) -> HttpError | None:
@@ -96,7 +93,7 @@ class Anthropic(SdkBatchProvider):
             messages=[{"role": role, "content": text} for role, text in request.messages],
             output_config=given(format=shape, effort=self.endpoint.effort) or None,
             temperature=request.temperature,
-            # Claude takes either of the two, and a top_p of 1 changes nothing.
+            # Some models refuse the two together, and a top_p of 1 changes nothing.
             top_p=None if request.top_p == 1 else request.top_p,
         )
 

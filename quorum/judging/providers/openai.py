@@ -44,12 +44,7 @@ class ChatCompletions(SdkProvider):
         await self._client.close()
 
     async def _send(self, request: Request) -> Reply | Fault:
-        raw = await self._client.chat.completions.with_raw_response.create(
-            model=self.endpoint.model,
-            messages=[],
-            # The SDK would walk ordinary arguments, schema and all, on every call.
-            extra_body=self._body(request),
-        )
+        raw = await self._client.chat.completions.with_raw_response.create(**self._body(request))
         return _reply(json.loads(raw.content), read_limits(raw.headers))
 
     def _http_error(self, error: Exception) -> HttpError | None:

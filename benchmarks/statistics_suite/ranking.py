@@ -1,0 +1,48 @@
+"""`rank` against judging all pairs alike, with 12 simulated models."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from benchmarks.statistics_suite.figure import Figure
+from quorum.sampling.rules.findings import Evidence, leaderboard
+from tests.support.simulation import Trial, all_pairs, stratum, tournament
+
+N_ITEMS = 1012
+MODELS = 12
+
+
+def _misordered(parts: list[Evidence], strengths: np.ndarray) -> int:
+    best_first = strengths[[int(r.model[1:]) for r in leaderboard(parts).ratings]]
+    return int(np.triu(best_first[:, None] < best_first[None, :]).sum())
+
+
+def race(runs: int, rules: list[dict[str, object]], shared: float = 0) -> np.ndarray:
+    """Per rule, the mean misordered pairs and the mean items judged, on the same tournaments."""
+    rng = np.random.default_rng(8)
+    trials = [Trial(stratum(N_ITEMS, pairs=all_pairs(MODELS), **rule)) for rule in rules]
+    results = []
+    for _ in range(runs):
+        strengths = rng.normal(0, 0.6, MODELS)
+        outcomes = tournament(rng, strengths, N_ITEMS, shared=shared)
+        found = [trial.run(outcomes) for trial in trials]
+        results.append(
+            [(_misordered(p, strengths), sum(len(e.outcomes) for e in p)) for p in found]
+        )
+    return np.mean(results, axis=0)
+
+
+def figures(runs: int = 300) -> Iterator[Figure]:
+    rules = {
+        "all pairs, 150 items each": {"rule": "all", "cap": 150},
+        "all pairs, 80 items each": {"rule": "all", "cap": 80},
+        "rank": {"rule": "rank", "cap": 1000},
+        "rank, cap 150": {"rule": "rank", "cap": 150},
+    }
+    for shared, world in ((0, "independent games"), (0.5, "shared outputs")):
+        results = race(runs, list(rules.values()), shared)
+        uniform_errors, uniform_items = results[0]
+        for name, (errors, items) in zip(rules, results, strict=True):
+            most = (uniform_errors, 0.55) if name == "rank" else (np.inf, np.inf)
+            yield Figure(f"{world}, {name}: misordered pairs", errors, ".2f", most=most[0])
+            yield Figure(f"{world}, {name}: judgments", items / uniform_items, most=most[1])

@@ -1,0 +1,46 @@
+"""`quorum rank`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def rank(
+    file: Annotated[Path, typer.Argument(help="Votes: left, right, winner and optionally prompt.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print rows as a JSON list.")] = False,
+    anchor: Annotated[
+        list[str] | None,
+        typer.Option(help="Scale ratings so that these models' mean is 100. May be repeated."),
+    ] = None,
+    seed: Annotated[int, typer.Option(help="Seeds the resampling behind the intervals.")] = 0,
+) -> None:
+    """Print a Bradley-Terry leaderboard for any table of votes. A winner is left, right or tie.
+
+    Example: quorum rank votes.csv --anchor gemma-4
+    """
+    from quorum.reporting.leaderboard_table import leaderboard_markdown
+    from quorum.reporting.rows import LeaderboardRow
+    from quorum.sampling.votes import rank_votes
+
+    board = rank_votes(file, anchor or (), seed)
+    rows = [
+        LeaderboardRow(
+            task="votes",
+            language="all",
+            provider="votes",
+            model=rating.model,
+            rating=rating.rating,
+            ci_low=rating.ci_low,
+            ci_high=rating.ci_high,
+            rank_low=rating.rank_low,
+            rank_high=rating.rank_high,
+            note=board.note,
+        )
+        for rating in board.ratings
+    ]
+    if as_json:
+        typer.echo(json.dumps([row.model_dump(mode="json") for row in rows], indent=2))
+    else:
+        typer.echo(leaderboard_markdown(rows))

@@ -1,0 +1,41 @@
+"""`quorum tune`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from quorum.cli.options import DEFAULT_STORE, RunIdOption, StoreOption
+from quorum.errors import QuorumError
+
+
+def tune(
+    run_id: RunIdOption,
+    store: StoreOption = DEFAULT_STORE,
+    half_width: Annotated[
+        float | None, typer.Option(help="The wanted half-width. Default: the run's own.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="The file to write. Default: strata.yaml beside the report.")
+    ] = None,
+) -> None:
+    """Find the cap that each language and task needs, and its cost, from a run's verdicts.
+
+    Example: quorum tune --run-id pilot --out strata.yaml, then quorum run stop.strata=strata.yaml
+    """
+    from quorum.sampling.tune import tune as advise
+    from quorum.sampling.tune_text import strata_file
+    from quorum.store import Store
+
+    bound = Store.open(store).for_run(run_id)
+    text = strata_file(advise(bound, half_width), run_id)
+    typer.echo(text, nl=False)
+    if out is None:
+        bound.put("strata.yaml", text.encode())
+    else:
+        try:
+            out.parent.mkdir(parents=True, exist_ok=True)
+            out.write_text(text, encoding="utf-8")
+        except OSError as error:
+            raise QuorumError(f"Cannot write {out}: {error.strerror}. Change --out.") from None
+    typer.echo(f"Wrote {out or bound.locate('strata.yaml')}", err=True)

@@ -1,9 +1,10 @@
 """Labels in the store: the latest revision of each, and how a new one replaces it."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from quorum.records.base import now
-from quorum.records.labels import Label
+from quorum.records.labels import Label, Slot
 from quorum.store import Store
 
 
@@ -12,7 +13,7 @@ def read_labels(store: Store) -> list[Label]:
     return [label for label in latest_labels(store).values() if not label.withdrawn]
 
 
-def latest_labels(store: Store) -> dict[object, Label]:
+def latest_labels(store: Store) -> dict[Slot, Label]:
     """The latest revision by slot, withdrawals included."""
     by_revision = sorted(store.read(Label), key=lambda label: label.revision)
     return {label.slot: label for label in by_revision}
@@ -22,3 +23,26 @@ def revised(label: Label, earlier: Label | None) -> Label:
     """Revisions follow the clock, so that writers need not know of each other."""
     revision = max(now(), earlier.revision + 1 if earlier else 0)
     return replace(label, key="", revision=revision)
+
+
+def save_labels(store: Store, labels: Iterable[Label]) -> tuple[int, int]:
+    """Stores what is news, and returns how many labels were new and how many changed.
+
+    Of several labels in one slot the last counts. One that was drawn at random stays so.
+    """
+    stored = latest_labels(store)
+    news, changed = [], 0
+    for slot, label in {label.slot: label for label in labels}.items():
+        earlier = stored.get(slot)
+        if earlier and not earlier.withdrawn:
+            label = replace(label, population=label.population or earlier.population)
+            if _content(label) == _content(earlier):
+                continue
+            changed += 1
+        news.append(revised(label, earlier))
+    store.write(news)
+    return len(news) - changed, changed
+
+
+def _content(label: Label) -> tuple[object, ...]:
+    return label.winner, label.scores_a, label.scores_b, label.rubric_scale, label.population

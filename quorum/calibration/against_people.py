@@ -11,7 +11,8 @@ from quorum.calibration.human import HumanLabels, Pair
 from quorum.calibration.rows import AnnotatorPair, People, ScoreAgreement
 from quorum.calibration.tiers import CALIBRATED_ITEMS, passes_calibration
 from quorum.calibration.verdicts import Verdicts, is_decisive, positions_of
-from quorum.stats.agreement import Estimate, Floats, adjacent_agreement, agreement, cohen_kappa
+from quorum.stats.agreement import Estimate, adjacent_agreement, agreement, cohen_kappa
+from quorum.stats.wilson import Floats
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,10 @@ from quorum.calibration.tiers import Evidence, Tier, earned_tier, passes_calibra
 from quorum.calibration.verdicts import Verdicts, read_lengths, read_scores, read_verdicts
 from quorum.records.labels import Label
 from quorum.sampling.comparisons import Comparison, Outcomes
+from quorum.sampling.swaps import identical
 from quorum.sampling.view import RunView, Score, StratumView, Verdict
-from quorum.stats.agreement import Floats
 from quorum.stats.ppi import corrected_rate
+from quorum.stats.wilson import Floats
 
 PANEL = "panel"
 
@@ -163,8 +164,8 @@ class _StratumAssessor:
         present = sorted(first.keys() & second.keys())
         judge = np.full(len(votes.sample), np.nan)
         judge[: len(outcomes)] = outcomes
-        identical = np.array([first[position] == second[position] for position in present])
-        if rate := corrected_rate(votes.sample[present], judge[present], identical):
+        same = np.array([identical(first[position], second[position]) for position in present])
+        if rate := corrected_rate(votes.sample[present], judge[present], same):
             half_width = self._stratum.config.stop.half_width
             self._into.human_rates[comparison] = HumanRate(
                 human_win_rate=rate.rate,

@@ -8,7 +8,7 @@ import numpy as np
 
 from quorum.records.labels import Label, population_key, subject_key
 from quorum.sampling.view import StratumView
-from quorum.stats.agreement import Floats
+from quorum.stats.wilson import Floats
 
 Pair = tuple[str, str]
 _FOR_A = {"a": 1.0, "b": 0.0, "tie": 0.5}
@@ -36,6 +36,8 @@ class HumanScore:
 class PairVotes:
     # By position and annotator, from the model's side: 1, 0 or 0.5.
     by_annotator: dict[int, dict[str, float]]
+    # By position, the annotators who were given it at random.
+    drawn: dict[int, set[str]]
     # A value per position, NaN without one: people's majority, and the mean of random votes.
     majority: Floats
     sample: Floats
@@ -72,11 +74,12 @@ class _Matcher:
         self._population = population_key(stratum.config, stratum.items[0])
         self._texts = {model: first_texts(stratum, model) for model in stratum.config.models}
         self._by_subject: dict[str, list[Label]] = defaultdict(list)
-        self._drawn: dict[tuple[str, ...], dict[str, set[str]]] = defaultdict(dict)
-        for label in labels:
+        # Random draws, by systems and item id.
+        self._drawn: dict[tuple[tuple[str, ...], str], list[Label]] = defaultdict(list)
+        for label in sorted(labels, key=lambda label: label.revision):
             self._by_subject[label.subject].append(label)
             if label.population == self._population:
-                self._drawn[label.systems].setdefault(label.item_id, set()).add(label.subject)
+                self._drawn[label.systems, label.item_id].append(label)
         self._has_votes = any(label.kind == "vote" for label in labels)
         self._votes = {pair: self._find(*pair) for pair in stratum.config.pairs if self._has_votes}
 
@@ -89,6 +92,8 @@ class _Matcher:
                     scores[position][label.annotator] = HumanScore(overall(given), True, False)
         for position, label, random in self._find(model):
             value = overall(label.scores_a or {})
+            earlier = scores[position].get(label.annotator)
+            random |= earlier is not None and earlier.random
             scores[position][label.annotator] = HumanScore(value, label.rubric_scale, random)
         return dict(scores)
 
@@ -97,18 +102,18 @@ class _Matcher:
     ) -> PairVotes:
         """A person who scored both outputs has voted too, unless they also did so outright."""
         votes: dict[int, dict[str, float]] = defaultdict(dict)
-        drawn: dict[int, dict[str, float]] = defaultdict(dict)
+        drawn: dict[int, set[str]] = defaultdict(set)
         implied = _implied_votes(scores.get(pair[0], {}), scores.get(pair[1], {}))
         for position, annotator, vote, random in (*implied, *self._outright_votes(pair)):
             votes[position][annotator] = vote
             if random:
-                drawn[position][annotator] = vote
+                drawn[position].add(annotator)
         majority, sample = np.full((2, len(self._stratum.items)), np.nan)
         for position, given in votes.items():
             majority[position] = _majority(list(given.values()))
-        for position, given in drawn.items():
-            sample[position] = sum(given.values()) / len(given)
-        return PairVotes(dict(votes), majority, sample)
+        for position, names in drawn.items():
+            sample[position] = sum(votes[position][name] for name in names) / len(names)
+        return PairVotes(dict(votes), dict(drawn), majority, sample)
 
     def _outright_votes(self, pair: Pair) -> Iterable[tuple[int, str, float, bool]]:
         for position, label, random in self._votes.get(pair, ()):
@@ -128,21 +133,21 @@ class _Matcher:
         stayed the same are no fair sample.
         """
         systems = tuple(sorted(models))
-        drawn = self._drawn.get(systems, {})
-        found, intact = [], True
+        found, lapsed = [], set()
         for position, item in enumerate(self._stratum.items):
             texts = [self._texts[m][position] for m in models if position in self._texts[m]]
             if len(texts) < len(models):
                 continue
             subject = subject_key(self._stratum.config, item, *texts)
-            intact &= subject in drawn.get(item.item_id, (subject,))
+            draws = self._drawn.get((systems, item.item_id), ())
+            lapsed |= {label.origin for label in draws if label.subject != subject}
             labels = self._by_subject.get(subject, [])
             own = [x for x in labels if x.item_id == item.item_id and x.systems == systems]
             found += [
                 (position, label, bool(own) and label.population == self._population)
                 for label in own or labels
             ]
-        return [(position, label, random and intact) for position, label, random in found]
+        return [(at, label, random and label.origin not in lapsed) for at, label, random in found]
 
 
 def _implied_votes(

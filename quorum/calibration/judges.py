@@ -10,7 +10,8 @@ from quorum.calibration.rows import JudgeRow, People
 from quorum.calibration.tiers import passes_calibration
 from quorum.calibration.verdicts import Verdicts
 from quorum.config.plan import Stratum
-from quorum.stats.agreement import Estimate, Floats
+from quorum.stats.agreement import Estimate
+from quorum.stats.wilson import Floats
 
 
 def judge_row(

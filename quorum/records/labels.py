@@ -7,6 +7,8 @@ from quorum.keys import digest
 from quorum.records.base import Record
 from quorum.records.outputs import Item
 
+Slot = tuple[str, str, tuple[str, ...], str, tuple[str, str]]
+
 
 @dataclass(slots=True, kw_only=True)
 class Label(Record):
@@ -28,6 +30,9 @@ class Label(Record):
     system_a: str
     system_b: str | None = None
     annotator: str
+    # What it was made for. It serves every run that shows the same texts.
+    run_id: str
+    task: str
     # A higher one supersedes.
     revision: int = 0
     # "a", "b" or "tie".
@@ -44,9 +49,13 @@ class Label(Record):
         self.key = self.key or digest(*self.slot, self.revision)
 
     @property
-    def slot(self) -> tuple[str, str, tuple[str, ...], str]:
+    def slot(self) -> Slot:
         """What a later revision replaces. Two systems may give one text and get two labels."""
-        return self.subject, self.item_id, self.systems, self.annotator
+        return self.subject, self.item_id, self.systems, self.annotator, self.origin
+
+    @property
+    def origin(self) -> tuple[str, str]:
+        return self.run_id, self.task
 
     @property
     def systems(self) -> tuple[str, ...]:

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import stdtrit
 
-Floats = NDArray[np.float64]
+from quorum.stats.wilson import Floats, wilson_bounds
+
 Weights = Literal["linear", "quadratic"] | None
 
 _NOISE = 1e-12
@@ -81,12 +82,10 @@ def cohen_kappa(
     )
 
 
-def wilson_bounds(share: float, n: float, critical: float) -> tuple[float, float]:
-    """The score interval of a share whose sample is worth `n` independent yes-or-no answers."""
-    pull = critical**2 / n
-    centre = (share + pull / 2) / (1 + pull)
-    half = float(np.sqrt(pull * share * (1 - share) + pull**2 / 4)) / (1 + pull)
-    return min(share, max(centre - half, 0.0)), max(share, min(centre + half, 1.0))
+def effective_wilson(share: float, n: float, degrees: int) -> tuple[float, float]:
+    """For a sample worth `n` independent yes-or-no answers, a worth that is itself estimated."""
+    low, high = wilson_bounds(share * n, n, float(stdtrit(degrees, 0.975)))
+    return min(share, max(low, 0.0)), max(share, min(high, 1.0))
 
 
 def _disagreement_costs(labels: NDArray[np.generic], weights: Weights) -> Floats:
@@ -112,4 +111,4 @@ def _interval(share: float, variance: float, n_items: int) -> tuple[float, float
     if n_items < 2:
         return 0.0, 1.0
     effective = share * (1 - share) / variance if variance and 0 < share < 1 else n_items
-    return wilson_bounds(share, effective, float(stdtrit(n_items - 1, 0.975)))
+    return effective_wilson(share, effective, n_items - 1)

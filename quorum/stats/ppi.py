@@ -11,14 +11,13 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtrit
 
-from quorum.stats.agreement import Floats, wilson_bounds
+from quorum.stats.agreement import effective_wilson
+from quorum.stats.wilson import Z_95, Floats
 
 FEWEST_LABELS = 10
 # Half an imagined total disagreement, so that a short run of agreement proves no perfect judge.
 _PRIOR_SQUARED_ERROR = 0.5
-_Z = 1.96
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ class CorrectedRate:
         """About how many more random labels narrow the interval to ± `half_width`."""
         if self.ci_high - self.ci_low <= 2 * half_width:
             return 0
-        target = (half_width / _Z) ** 2
+        target = (half_width / Z_95) ** 2
         needed = self.per_label_alone / target
         if target > self.floor:
             needed = min(needed, self.per_label / (target - self.floor))
@@ -64,7 +63,7 @@ def corrected_rate(
     # The share of identical items is itself measured on a sample.
     variance += (rate - 0.5) ** 2 * (1 - share) / share / len(differing)
     effective = max(rate * (1 - rate) / variance, n)
-    low, high = wilson_bounds(rate, effective, float(stdtrit(n - 2, 0.975)))
+    low, high = effective_wilson(rate, effective, n - 2)
     rate, low, high = (0.5 + share * (value - 0.5) for value in (rate, low, high))
     n_judged = max(int(np.isfinite(judge).sum()), 1)
     return CorrectedRate(

@@ -1,0 +1,36 @@
+"""A user's file of labels, from the disk into the store."""
+
+from pathlib import Path
+
+from quorum.annotate.importing import ImportOptions, labels_from_table, read_label_table
+from quorum.annotate.labels import save_labels
+from quorum.annotate.packets import default_key_path, labels_from_packet, read_key
+from quorum.sampling.replay import load_run
+from quorum.store import Store
+
+
+def import_labels(
+    store: Store, path: Path, options: ImportOptions, key: Path | None = None
+) -> list[str]:
+    """Stores all of the file's labels or none, and says in a few lines what became of its rows."""
+    view = load_run(store)
+    table = read_label_table(path, view)
+    if key or ("pair_id" in table.columns and "item_id" not in table.columns):
+        imported = labels_from_packet(table, read_key(key or default_key_path(path)), view, options)
+    else:
+        imported = labels_from_table(table, view, options)
+        if not options.random_sample:
+            imported.notes.append(
+                "These labels calibrate judges. If their items were drawn at random, add "
+                "--random-sample to correct win rates as well."
+            )
+    new, changed = save_labels(store, imported.labels)
+    distinct = len({label.slot for label in imported.labels})
+    if repeats := len(imported.labels) - distinct:
+        imported.skipped["labelled again further down by the same annotator"] = repeats
+    return [
+        f"Read {len(table.rows):,} rows: {new:,} new labels, {changed:,} changed, "
+        f"{distinct - new - changed:,} already stored.",
+        *(f"Skipped {count:,}: {reason}." for reason, count in sorted(imported.skipped.items())),
+        *imported.notes,
+    ]

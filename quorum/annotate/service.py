@@ -1,0 +1,141 @@
+"""The labelling web service: a static page and three routes."""
+
+import hashlib
+import logging
+import socket
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import uvicorn
+from fastapi import Depends, FastAPI, Header, HTTPException, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi.staticfiles import StaticFiles
+from pydantic import BaseModel, ConfigDict, Field
+
+from quorum.annotate.desks import Desk, Refused, Workload, open_desks
+from quorum.annotate.guard import Guard
+from quorum.annotate.tokens import load_secret, token_for
+from quorum.errors import QuorumError
+from quorum.records.labels import Label
+from quorum.sampling.replay import load_run
+from quorum.store import Store
+
+log = logging.getLogger(__name__)
+
+STATIC = Path(__file__).parent / "static"
+
+
+class Undo(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    id: str
+
+
+class Vote(Undo):
+    winner: Literal["a", "b", "tie"] | None = None
+    # One mapping per output, in the order shown.
+    scores: list[dict[str, Annotated[int, Field(ge=1, le=5)]]] = []
+
+
+def build_app(desks: Mapping[str, Desk], addresses: Collection[str] = ()) -> FastAPI:
+    """`desks` are by token. It travels in a header, which no other site can make a browser send."""
+    app = FastAPI(openapi_url=None)
+    app.add_middleware(Guard, addresses=addresses)
+    # Looked up by hash, so that the time taken tells nothing about a token.
+    by_hash = {_hash(f"Bearer {token}"): desk for token, desk in desks.items()}
+
+    def signed_in(authorization: Annotated[str, Header()] = "") -> Desk:
+        if desk := by_hash.get(_hash(authorization)):
+            return desk
+        raise HTTPException(401, "This link is not valid. Ask for your personal link.")
+
+    @app.get("/api/state")
+    def state(desk: Annotated[Desk, Depends(signed_in)]) -> dict[str, Any]:
+        return desk.state()
+
+    @app.post("/api/vote")
+    def vote(body: Vote, desk: Annotated[Desk, Depends(signed_in)]) -> dict[str, Any]:
+        scores = [{name: float(value) for name, value in given.items()} for given in body.scores]
+        desk.vote(body.id, body.winner, scores)
+        return desk.state()
+
+    @app.post("/api/undo")
+    def undo(body: Undo, desk: Annotated[Desk, Depends(signed_in)]) -> dict[str, Any]:
+        desk.undo(body.id)
+        return desk.state()
+
+    app.add_exception_handler(QuorumError, _explain)
+    app.add_exception_handler(RequestValidationError, _explain)
+    app.mount("/", StaticFiles(directory=STATIC, html=True))
+    return app
+
+
+def _hash(text: str) -> bytes:
+    return hashlib.sha256(text.encode()).digest()
+
+
+def _explain(request: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, RequestValidationError):
+        return JSONResponse({"detail": "Send an id with a, b or tie, or scores from 1 to 5."}, 422)
+    if isinstance(error, Refused):
+        return JSONResponse({"detail": str(error)}, 409)
+    log.error("%s", error)
+    return JSONResponse({"detail": "The server could not store this."}, 503)
+
+
+@dataclass(frozen=True)
+class Address:
+    host: str
+    port: int
+    # Where a proxy offers the service.
+    public_url: str | None = None
+
+
+def serve(
+    store: Store,
+    workload: Workload,
+    address: Address,
+    secret_file: Path,
+    say: Callable[[str], None],
+) -> None:
+    """Prints each annotator's link once it works, and serves until interrupted."""
+    if address.public_url and not address.public_url.startswith(("http://", "https://")):
+        raise QuorumError("--public-url must start with https:// or http://.")
+    desks = open_desks(store, load_run(store), workload)
+    secret = load_secret(secret_file)
+    # Each vote is a file of its own.
+    store.compact([Label])
+    by_token = {token_for(secret, store, desk.annotator): desk for desk in desks}
+    with _listen(address) as listener:
+        base = (address.public_url or _url(address.host, listener.getsockname()[1])).rstrip("/")
+        for token, desk in by_token.items():
+            state = desk.state()
+            # Browsers keep what follows the # to themselves, so no log ever holds a token.
+            say(f"{desk.annotator} ({state['done']} of {state['total']} done): {base}/#{token}")
+        say("Each vote is stored at once. Press Ctrl-C to stop, then run `quorum report`.")
+        config = uvicorn.Config(
+            build_app(by_token, [base]), log_level="warning", server_header=False, ws="none"
+        )
+        with suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([listener])
+    store.compact([Label])
+
+
+def _listen(address: Address) -> socket.socket:
+    family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+    try:
+        return socket.create_server((address.host, address.port), family=family)
+    except OSError as error:
+        raise QuorumError(
+            f"Cannot listen on {address.host}:{address.port}: {error.strerror}. "
+            "Choose another --port or --host."
+        ) from None
+
+
+def _url(host: str, port: int) -> str:
+    name = socket.gethostname() if host in ("0.0.0.0", "::", "") else host
+    return f"http://[{name}]:{port}" if ":" in name else f"http://{name}:{port}"

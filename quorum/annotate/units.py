@@ -1,0 +1,158 @@
+"""What people are shown, and the random order in which it is drawn."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import zip_longest
+
+from quorum.calibration.human import HumanLabels, first_texts, overall
+from quorum.config.plan import Stratum
+from quorum.config.task import Rubric
+from quorum.errors import QuorumError, unknown
+from quorum.keys import digest
+from quorum.languages import find_language
+from quorum.records.labels import Label, population_key, subject_key
+from quorum.records.outputs import Item
+from quorum.sampling.swaps import identical
+from quorum.sampling.view import RunView, StratumView
+from quorum.tasks.prompts import rubric_for
+
+Scores = Mapping[str, float]
+_OTHER_SIDE = {"a": "b", "b": "a", "tie": "tie"}
+
+
+@dataclass(frozen=True)
+class Unit:
+    """The outputs of two systems for one item, or of one system, in the order shown."""
+
+    stratum: Stratum
+    item: Item
+    position: int
+    systems: tuple[str, ...]
+    texts: tuple[str, ...]
+
+    @cached_property
+    def subject(self) -> str:
+        return subject_key(self.stratum, self.item, *self.texts)
+
+    @property
+    def rubric(self) -> Rubric | None:
+        return rubric_for(self.stratum.definition, self.item)
+
+    @property
+    def reference(self) -> str | None:
+        """People see what the judges saw."""
+        return self.item.reference if self.stratum.definition.show_reference else None
+
+    def handle(self, salt: str) -> str:
+        """Names the unit without giving its systems away."""
+        return digest(
+            salt, self.subject, self.stratum.task, self.item.item_id, sorted(self.systems)
+        )
+
+    def with_random_sides(self, salt: str) -> "Unit":
+        step = 1 if int(self.handle(f"sides {salt}"), 16) % 2 else -1
+        return Unit(
+            self.stratum, self.item, self.position, self.systems[::step], self.texts[::step]
+        )
+
+    def label(
+        self,
+        run_id: str,
+        annotator: str,
+        *,
+        random: bool,
+        winner: str | None = None,
+        scores: Sequence[Scores] = (),
+        rubric_scale: bool = True,
+    ) -> Label:
+        """`winner` and `scores` follow the order shown. With neither, it withdraws a label."""
+        if winner is None and len(scores) == 2:
+            a, b = map(overall, scores)
+            winner = "tie" if a == b else "a" if a > b else "b"
+        order = sorted(range(len(self.texts)), key=lambda i: (self.texts[i], self.systems[i]))
+        is_pair = len(order) == 2
+        return Label(
+            kind="vote" if is_pair else "score",
+            subject=self.subject,
+            language=self.item.language,
+            item_id=self.item.item_id,
+            system_a=self.systems[order[0]],
+            system_b=self.systems[order[1]] if is_pair else None,
+            annotator=annotator,
+            run_id=run_id,
+            task=self.stratum.task,
+            winner=_OTHER_SIDE[winner] if winner and order[0] else winner,
+            scores_a=dict(scores[order[0]]) if scores else None,
+            scores_b=dict(scores[order[1]]) if scores and is_pair else None,
+            rubric_scale=bool(scores) and rubric_scale,
+            population=population_key(self.stratum, self.item) if random else None,
+        )
+
+    def drawn_for(self, human: HumanLabels) -> set[str]:
+        """The annotators who have labelled it as a random draw."""
+        if len(self.systems) == 1:
+            given = human.scores.get(self.systems[0], {}).get(self.position, {})
+            return {name for name, score in given.items() if score.random}
+        first, second = self.systems
+        votes = human.votes.get((first, second)) or human.votes.get((second, first))
+        return votes.drawn.get(self.position, set()) if votes else set()
+
+
+def unit_at(stratum: StratumView, position: int, systems: Sequence[str]) -> Unit | None:
+    """None where one of the outputs was never generated."""
+    outputs = [stratum.outputs.get(system, {}).get((position, 0)) for system in systems]
+    texts = tuple(output.text for output in outputs if output)
+    if len(texts) < len(systems):
+        return None
+    return Unit(stratum.config, stratum.items[position], position, tuple(systems), texts)
+
+
+def select_strata(view: RunView, languages: Sequence[str], task: str | None) -> list[StratumView]:
+    """The run's strata in these languages and this task; all of them where none is named."""
+    tasks = {stratum.config.task for stratum in view.strata}
+    if task is not None and task not in tasks:
+        raise unknown("task in this run:", task, tasks)
+    strata = [stratum for stratum in view.strata if task in (None, stratum.config.task)]
+    present = {stratum.config.language for stratum in strata}
+    wanted = {name if name in present else find_language(name).name for name in languages}
+    if absent := wanted - present:
+        raise unknown("language in this run:", min(absent), present)
+    return [stratum for stratum in strata if not wanted or stratum.config.language in wanted]
+
+
+def draw(stratum: StratumView) -> Iterator[Unit]:
+    """The stratum's units in a fixed random order, its pairs of models taking turns.
+
+    Wherever people stop, each pair has a simple random sample of the items that judges reached.
+    No verdict bears on the order. Identical outputs are a known tie, and are left out.
+    """
+    config = stratum.config
+    groups: Sequence[tuple[str, ...]] = config.pairs or [(model,) for model in config.models]
+
+    def lot(entry: tuple[int, tuple[str, ...]]) -> str:
+        return digest("labels", config.seed, stratum.items[entry[0]].key, sorted(entry[1]))
+
+    pools = [sorted(((at, group) for at in _pool(stratum, group)), key=lot) for group in groups]
+    for turn in zip_longest(*pools):
+        for position, systems in sorted(filter(None, turn), key=lot):
+            if unit := unit_at(stratum, position, systems):
+                yield unit
+
+
+def _pool(stratum: StratumView, systems: tuple[str, ...]) -> list[int]:
+    judged = [len(c.outcomes) for c in stratum.comparisons if c.comparison[2:4] == systems]
+    scored = [s[-1].position + 1 for (_, m), s in stratum.scores.items() if s and m in systems]
+    reach = max(judged, default=0) or max(scored, default=0) or len(stratum.items)
+    texts = [first_texts(stratum, system) for system in systems]
+    present = [at for at in range(reach) if all(at in outputs for outputs in texts)]
+    return [at for at in present if len(texts) == 1 or not identical(texts[0][at], texts[1][at])]
+
+
+def require_rubric(units: Sequence[Unit]) -> None:
+    for unit in units:
+        if unit.rubric is None:
+            raise QuorumError(
+                f"The task {unit.stratum.task} has no rubric to score. "
+                "Give it one, or vote on pairs of models without --scores."
+            )

@@ -28,6 +28,45 @@ class Call(Record):
     thinking_tokens: int = 0
     # None where the price is unknown.
     usd: float | None = None
+    # The most it can have cost where no usage came back, as after a time-out.
+    held_usd: float = 0.0
     seconds: float
     error: str | None = None
     raw_reply: str | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class Hold(Record):
+    """The most that a call can cost, stored before it goes out. The Call of this key settles it."""
+
+    table = "holds"
+    per_run = True
+    # A hold of zero lifts the one for a call that never went out.
+    latest_wins = True
+
+    key: str
+    provider: str
+    # Whose call it is: a judge's fingerprint, or a hosted candidate's name.
+    owner: str
+    usd: float
+
+
+@dataclass(slots=True, kw_only=True)
+class BatchMember(Record):
+    """One request of a submitted batch, with what it takes to read the reply after a resume."""
+
+    table = "batch_members"
+    per_run = True
+
+    # Its id in the batch, and the key of its Call.
+    key: str
+    batch_id: str
+    provider: str
+    judge_key: str
+    # In the order of the pack.
+    judgment_keys: list[str]
+    # Empty for a pairwise pack.
+    dimensions: list[str]
+    retry: int
+    # The most it can cost.
+    usd: float

@@ -1,0 +1,197 @@
+"""Requests at half price, through a provider's batch API."""
+
+import asyncio
+import json
+import random
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from quorum.config.judge import JudgeConfig
+from quorum.errors import QuorumError
+from quorum.judging.background import Tasks
+from quorum.judging.budget import Budget
+from quorum.judging.caller import Trail
+from quorum.judging.collector import Collector
+from quorum.judging.journal import Journal
+from quorum.judging.metering import Meter
+from quorum.judging.providers.base import BatchProvider, Fault, Reply, Request
+from quorum.judging.providers.registry import batch_limits
+from quorum.judging.reading import Reading
+from quorum.records.calls import BatchMember, Hold
+from quorum.records.judgments import Missing, Stopped
+
+# A round is submitted once no request has come for this long.
+_QUIET_SECONDS = 1.0
+_MOST_SUBMISSIONS = 8
+_MOST_FAILED_ROUNDS = 8
+
+_Result = Reply | Fault | Stopped
+
+
+@dataclass(slots=True)
+class _Entry:
+    request: Request
+    hold: Hold
+    reading: Reading
+    retry: int
+    result: asyncio.Future[_Result]
+
+
+class Batcher:
+    """Stands in for a Caller: gathers requests into rounds, and answers when a round ends."""
+
+    def __init__(
+        self,
+        config: JudgeConfig,
+        provider: BatchProvider,
+        collector: Collector,
+        journal: Journal,
+        budget: Budget | None,
+        tasks: Tasks,
+    ) -> None:
+        self._config = config
+        self._provider = provider
+        self._collector = collector
+        self._journal = journal
+        self._budget = budget
+        self._tasks = tasks
+        self._meter = Meter(config.name, config, batch=True)
+        self._gathered: list[_Entry] = []
+        self.stopped: Stopped | None = None
+
+    def stop(self, reason: str) -> None:
+        self.stopped = self.stopped or Stopped(reason)
+
+    async def call(
+        self, request: Request, subjects: Collection[Hashable], trail: Trail, read: Reading
+    ) -> Reply | Missing | Stopped:
+        while not self.stopped:
+            future: asyncio.Future[_Result] = asyncio.get_running_loop().create_future()
+            if not self._gathered:
+                self._tasks.start(self._gather())
+            hold = self._meter.hold(request)
+            self._gathered.append(_Entry(request, hold, read, trail.calls, future))
+            result = await future
+            if isinstance(result, Stopped):
+                return result
+            trail.calls += 1
+            if isinstance(result, Reply):
+                return result
+            if result.kind == "too_long":
+                return Missing("too_long")
+            if result.kind == "fatal":
+                self.stop(f"{self._config.name}: {result.message}")
+                continue
+            trail.strikes += 1
+            if trail.strikes >= (_MOST_FAILED_ROUNDS if len(subjects) == 1 else 2):
+                return Missing("transport")
+        return self.stopped
+
+    async def _gather(self) -> None:
+        count = 0
+        while count != len(self._gathered):
+            count = len(self._gathered)
+            await asyncio.sleep(_QUIET_SECONDS)
+        entries, self._gathered = self._gathered, []
+        for batch in self._within_limits(entries):
+            await self._afford(batch)
+
+    def _within_limits(self, entries: Sequence[_Entry]) -> Iterator[list[_Entry]]:
+        limits = batch_limits(self._config)
+        assert limits
+        batch: list[_Entry] = []
+        total = 0
+        for entry in entries:
+            request = entry.request
+            size = len(json.dumps([request.system, request.messages, request.schema]))
+            if batch and (len(batch) == limits.requests or total + size > limits.bytes):
+                yield batch
+                batch, total = [], 0
+            batch.append(entry)
+            total += size
+        yield batch
+
+    async def _afford(self, entries: Sequence[_Entry]) -> None:
+        """Submits what the budget allows now, and the rest as earlier batches settle."""
+        while entries:
+            granted: int | Stopped = self.stopped or len(entries)
+            if self._budget and not self.stopped:
+                granted = await self._budget.reserve([entry.hold for entry in entries])
+            if isinstance(granted, Stopped):
+                _end(entries, granted)
+                return
+            await self._submit(entries[:granted])
+            entries = entries[granted:]
+
+    async def _submit(self, entries: Sequence[_Entry]) -> None:
+        outcome = await self._create({entry.hold.key: entry.request for entry in entries})
+        if isinstance(outcome, str):
+            await self._follow(outcome, entries)
+        elif isinstance(outcome, Fault) and outcome.kind == "too_long" and len(entries) > 1:
+            await self._submit(entries[: len(entries) // 2])
+            await self._submit(entries[len(entries) // 2 :])
+        else:
+            await self._give_up(outcome, entries)
+
+    async def _create(self, requests: Mapping[str, Request]) -> str | Fault | Stopped:
+        """Repeated only where the provider said no, since a batch created twice is billed twice."""
+        for attempt in range(1, _MOST_SUBMISSIONS + 1):
+            if self._journal.writer and self._journal.writer.error:
+                self.stop(str(self._journal.writer.error))
+            if self.stopped:
+                return self.stopped
+            outcome = await self._provider.submit(requests)
+            passing = ("rate_limit", "server", "unreachable")
+            if isinstance(outcome, str) or outcome.kind not in passing:
+                break
+            if attempt < _MOST_SUBMISSIONS:
+                pause = random.uniform(0.5, 1) * min(2**attempt / 4, 8)
+                await asyncio.sleep(min(outcome.retry_after or 0, 600) + pause)
+        return outcome
+
+    async def _give_up(self, outcome: Fault | Stopped, entries: Sequence[_Entry]) -> None:
+        unsure = isinstance(outcome, Fault) and outcome.kind in ("timeout", "dropped")
+        if self._budget:
+            await self._budget.settle({e.hold.key: e.hold.usd if unsure else None for e in entries})
+        if isinstance(outcome, Fault) and outcome.kind != "too_long":
+            doubt = " It may exist all the same: cancel it in the provider's console." * unsure
+            self.stop(
+                f"{self._config.name} did not take a batch: {outcome.message.rstrip('.')}.{doubt}"
+            )
+        _end(entries, self.stopped or outcome)
+
+    async def _follow(self, batch_id: str, entries: Sequence[_Entry]) -> None:
+        judge_key = self._config.fingerprint
+        members = [
+            BatchMember(
+                key=entry.hold.key,
+                batch_id=batch_id,
+                provider=self._config.name,
+                judge_key=judge_key,
+                judgment_keys=list(entry.reading.keys),
+                dimensions=list(entry.reading.dimensions),
+                retry=entry.retry,
+                usd=entry.hold.usd,
+            )
+            for entry in entries
+        ]
+        self._journal.add(members)
+        self._tasks.start(self._deliver(members, entries))
+        try:
+            await self._journal.commit()
+        except QuorumError as error:
+            self.stop(str(error))
+
+    async def _deliver(self, members: Sequence[BatchMember], entries: Sequence[_Entry]) -> None:
+        results = await self._collector.collect(members, [entry.reading for entry in entries])
+        if isinstance(results, Stopped):
+            self.stop(results.reason)
+            _end(entries, results)
+            return
+        for entry, result in zip(entries, results, strict=True):
+            entry.result.set_result(result)
+
+
+def _end(entries: Sequence[_Entry], result: _Result) -> None:
+    for entry in entries:
+        entry.result.set_result(result)

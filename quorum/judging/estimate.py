@@ -1,0 +1,81 @@
+"""What asking would cost, with no call made and no SDK imported."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import pyarrow.compute as pc
+
+from quorum.config.judge import JudgeConfig
+from quorum.judging.packing import packs_of
+from quorum.judging.prices import cost, worst_cost
+from quorum.judging.prompts import judgment_key, member_cap, request_for
+from quorum.judging.providers.base import Usage
+from quorum.judging.tokens import typical_input, worst_usage
+from quorum.records.judgments import Judgment, Question
+from quorum.store import Store
+
+__all__ = ["Estimate", "estimate", "judgment_key", "stored_keys"]
+
+# The share of the room for justifications, and of that for thinking, that a reply is taken to use.
+_TYPICAL_SHARE = 1 / 3
+_TYPICAL_THINKING_SHARE = 1 / 8
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """Retries are not counted. Dollars are None where the price is unknown."""
+
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    usd: float | None = 0.0
+    most_input_tokens: int = 0
+    most_output_tokens: int = 0
+    most_usd: float | None = 0.0
+
+    def __add__(self, other: "Estimate") -> "Estimate":
+        return Estimate(
+            self.calls + other.calls,
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            _sum(self.usd, other.usd),
+            self.most_input_tokens + other.most_input_tokens,
+            self.most_output_tokens + other.most_output_tokens,
+            _sum(self.most_usd, other.most_usd),
+        )
+
+
+def estimate(config: JudgeConfig, questions: Iterable[Question]) -> Estimate:
+    """For the questions of one ask, packed as the judge would pack them. Estimates add up."""
+    if config.is_metric:
+        return Estimate()
+    numbered = {str(number): question for number, question in enumerate(questions)}
+    packs = packs_of(config, numbered)
+    return sum((_of_pack(config, list(pack.values())) for pack in packs), Estimate())
+
+
+def stored_keys(config: JudgeConfig, store: Store) -> set[str]:
+    """The keys of the judgments that this judge would not pay for again."""
+    mine = pc.field("judge_key") == config.fingerprint
+    return set(store.table(Judgment, mine, ["key"])["key"].to_pylist())
+
+
+def _of_pack(config: JudgeConfig, pack: list[Question]) -> Estimate:
+    request = request_for(config, pack)
+    room = min(len(pack) * member_cap(pack[0]), request.max_tokens)
+    thinking = (request.max_tokens - room) * _TYPICAL_THINKING_SHARE if config.effort else 0
+    typical = Usage(typical_input(request), round(room * _TYPICAL_SHARE + thinking))
+    worst = worst_usage(request)
+    return Estimate(
+        calls=1,
+        input_tokens=typical.input_tokens,
+        output_tokens=typical.output_tokens,
+        usd=cost(config, typical, batch=config.batch),
+        most_input_tokens=worst.input_tokens,
+        most_output_tokens=worst.output_tokens,
+        most_usd=worst_cost(config, worst.input_tokens, worst.output_tokens, batch=config.batch),
+    )
+
+
+def _sum(first: float | None, second: float | None) -> float | None:
+    return None if first is None or second is None else first + second

@@ -1,0 +1,86 @@
+"""Telling a provider that is down from one that is busy, and both from an item that breaks it."""
+
+import math
+import random
+from collections.abc import Collection, Hashable
+
+# Failures in a row after which calls go out one at a time.
+_FAILURES_TO_OPEN = 4
+_FAILURES_TO_GIVE_UP = 6
+_REFUSALS_TO_GIVE_UP = 8
+# A provider that never answered gets this long. One that did gets as long as it has worked,
+# within bounds, so a test run fails soon and a run of hours sits out an overload.
+_FIRST_PATIENCE = 12.0
+_LEAST_PATIENCE = 30.0
+_MOST_PATIENCE = 600.0
+# Limits are per minute, so a wait of one is no sign of trouble.
+_LEAST_REFUSAL_PATIENCE = 90.0
+_FEW_ITEMS = 3
+
+
+class Health:
+    """A circuit breaker. Subjects name the items that a call was about; times are in seconds."""
+
+    def __init__(self, pack: int) -> None:
+        self._pack = pack
+        self._first_success: float | None = None
+        self._worked_for = 0.0
+        # When the newest of the calls that succeeded was sent.
+        self.last_good_start = -math.inf
+        self._failures = self._refusals = 0
+        self._failing_since = self._refused_since = 0.0
+        self._subjects: set[Hashable] = set()
+        # Items that failed for as long as an outage may last, while no others were being asked.
+        self.written_off: set[Hashable] = set()
+        self.is_down = False
+
+    @property
+    def is_failing(self) -> bool:
+        return self._failures >= 2
+
+    @property
+    def is_open(self) -> bool:
+        return self._failures >= _FAILURES_TO_OPEN
+
+    def succeeded(self, started: float, now: float) -> None:
+        if self._first_success is None:
+            self._first_success = now
+        self._worked_for = now - self._first_success
+        self.last_good_start = max(self.last_good_start, started)
+        self._failures = self._refusals = 0
+        self._subjects.clear()
+
+    def failed(self, subjects: Collection[Hashable], connected: bool, now: float) -> None:
+        if not self._failures:
+            self._failing_since = now
+        self._failures += 1
+        self._subjects.update(subjects)
+        if self._failures < _FAILURES_TO_GIVE_UP or now - self._failing_since < self._patience:
+            return
+        # One pack can be to blame, but only if the provider has shown that it works.
+        few = _FEW_ITEMS if self._first_success is None else max(self._pack, _FEW_ITEMS)
+        if connected and len(self._subjects) <= few:
+            self.written_off |= self._subjects
+            self._failures = 0
+        else:
+            self.is_down = True
+
+    def refused(self, wait: float, now: float) -> None:
+        if not self._refusals:
+            self._refused_since = now
+        self._refusals += 1
+        patience = max(self._patience, _LEAST_REFUSAL_PATIENCE)
+        in_vain = self._refusals >= _REFUSALS_TO_GIVE_UP and now - self._refused_since >= patience
+        if in_vain or wait > _MOST_PATIENCE:
+            self.is_down = True
+
+    def pause(self, now: float) -> float:
+        """The wait before the next probe, which grows with the length of the outage."""
+        elapsed = now - self._failing_since
+        return min(max(elapsed, 0.5), self._patience / 3, 30) * random.uniform(0.7, 1)
+
+    @property
+    def _patience(self) -> float:
+        if self._first_success is None:
+            return _FIRST_PATIENCE
+        return min(max(self._worked_for, _LEAST_PATIENCE), _MOST_PATIENCE)

@@ -1,0 +1,162 @@
+"""A judge under plain asyncio: it answers from the store where it can, and pays where it must."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+
+from quorum.config.judge import JudgeConfig
+from quorum.errors import QuorumError
+from quorum.judging.answers import Answers
+from quorum.judging.background import Tasks
+from quorum.judging.batches import Batcher
+from quorum.judging.budget import Budget
+from quorum.judging.cache import JudgmentCache
+from quorum.judging.caller import Caller
+from quorum.judging.chrf import ChrfSolver
+from quorum.judging.collector import Collector, uncollected
+from quorum.judging.journal import Journal
+from quorum.judging.limiter import Limiters
+from quorum.judging.packing import Pack, packs_of
+from quorum.judging.prompts import judgment_key, key_under
+from quorum.judging.providers.base import BatchProvider, Provider
+from quorum.judging.providers.registry import batch_limits, build_provider
+from quorum.judging.reading import Reading
+from quorum.judging.solver import PackSolver
+from quorum.records.calls import BatchMember
+from quorum.records.judgments import Answer, Judgment, Question, Stopped
+from quorum.store import Store
+
+__all__ = ["OpenJudge", "judgment_key", "open_judge"]
+
+# How long calls in flight may take to end once the judge is closed.
+GRACE_SECONDS = 3.0
+# While there is other work, answers wait this long to share a write to the store.
+_LINGER_SECONDS = 0.4
+
+
+@asynccontextmanager
+async def open_judge(
+    config: JudgeConfig,
+    api_key: str | None,
+    store: Store | None,
+    budget: Budget | None = None,
+    limiters: Limiters | None = None,
+) -> AsyncIterator["OpenJudge"]:
+    """A Judge. `store` is bound to a run; without one, nothing is cached or written.
+
+    With a store, answers come without their justifications, which are only stored.
+    """
+    if config.batch and not config.is_metric and not batch_limits(config):
+        raise QuorumError(
+            f"The provider {config.provider} has no batch API. Set judge.{config.name}.batch=false."
+        )
+    cache = await asyncio.to_thread(JudgmentCache, config, store) if store else None
+    batches = await asyncio.to_thread(uncollected, config, store, cache) if store and cache else []
+    if budget:
+        await budget.abandon(config.fingerprint)
+    provider = None if config.is_metric else build_provider(config, api_key)
+    judge = OpenJudge(config, cache, Journal(store))
+    try:
+        if provider:
+            judge.connect(provider, budget, (limiters or Limiters()), api_key, batches)
+        yield judge
+    finally:
+        await judge.close()
+        if provider:
+            await provider.close()
+
+
+class OpenJudge:
+    def __init__(self, config: JudgeConfig, cache: JudgmentCache | None, journal: Journal) -> None:
+        self._config = config
+        self._journal = journal
+        self._answers = Answers(config, cache, journal)
+        self._tasks = Tasks(self._crashed)
+        self._sender: Caller | Batcher | None = None
+        self._solver: ChrfSolver | PackSolver
+        if config.is_metric:
+            self._solver = ChrfSolver(self._answers)
+        # The collection of each earlier batch, by the keys of the judgments that it holds.
+        self._collections: dict[str, asyncio.Task[None]] = {}
+        self._stopped: Stopped | None = None
+
+    def connect(
+        self,
+        provider: Provider,
+        budget: Budget | None,
+        limiters: Limiters,
+        api_key: str | None,
+        batches: Sequence[Sequence[BatchMember]],
+    ) -> None:
+        config, journal = self._config, self._journal
+        if isinstance(provider, BatchProvider):
+            collector = Collector(config, provider, journal, budget)
+            for members in batches:
+                task = self._tasks.start(self._collect(collector, members))
+                self._collections.update((key, task) for m in members for key in m.judgment_keys)
+            if config.batch:
+                self._sender = Batcher(config, provider, collector, journal, budget, self._tasks)
+        if self._sender is None:
+            limiter = limiters.shared_by(config, api_key)
+            self._sender = Caller(config.name, config, provider, journal.writer, budget, limiter)
+        self._solver = PackSolver(config, self._sender, self._answers)
+
+    async def ask(self, questions: Sequence[Question]) -> list[Answer]:
+        """A judgment is durable before it is returned, so a run can never name one that is lost."""
+        keys = [key_under(self._answers.judge_key, question) for question in questions]
+        if earlier := {self._collections[key] for key in keys if key in self._collections}:
+            await asyncio.wait(earlier)
+        found = self._look_up(dict(zip(keys, questions, strict=True)))
+        # Unlike awaiting them, this leaves the futures alone if the ask is cancelled.
+        if futures := [answer for answer in found.values() if isinstance(answer, asyncio.Future)]:
+            await asyncio.wait(futures)
+        answers = [a.result() if isinstance(a := found[key], asyncio.Future) else a for key in keys]
+        busy = len(self._answers.pending) > self._config.concurrency
+        try:
+            await self._journal.commit(_LINGER_SECONDS if busy else 0)
+        except QuorumError as error:
+            self._stop(str(error))
+            return [Stopped(str(error))] * len(questions)
+        return answers
+
+    async def close(self) -> None:
+        self._stop("The run was stopped. Run it again to carry on.")
+        # A batch takes hours, and the next start of the run collects it.
+        await self._tasks.close(GRACE_SECONDS)
+        self._fail_pending()
+        await self._journal.close()
+
+    def _look_up(self, questions: Pack) -> dict[str, Judgment | Stopped | asyncio.Future[Answer]]:
+        """Each question's answer, or its future. Starts the calls that nobody has started yet."""
+        found: dict[str, Judgment | Stopped | asyncio.Future[Answer]] = {}
+        new: Pack = {}
+        for key, question in questions.items():
+            answer = self._answers.known(key) or self._answers.pending.get(key) or self._stopped
+            if answer is None:
+                new[key] = question
+            found[key] = answer or self._answers.expect(key)
+        for pack in packs_of(self._config, new):
+            self._tasks.start(self._solver.solve(pack))
+        return found
+
+    async def _collect(self, collector: Collector, members: Sequence[BatchMember]) -> None:
+        readings = [Reading(m.judgment_keys, m.dimensions, self._answers.accept) for m in members]
+        results = await collector.collect(members, readings)
+        if isinstance(results, Stopped):
+            self._stop(results.reason)
+        for member in members:
+            for key in member.judgment_keys:
+                self._collections.pop(key, None)
+
+    def _stop(self, reason: str) -> None:
+        self._stopped = self._stopped or Stopped(reason)
+        if self._sender:
+            self._sender.stop(reason)
+
+    def _crashed(self, error: BaseException) -> None:
+        self._stop(f"{self._config.name} failed with {type(error).__name__}; see the run's log.")
+        self._fail_pending()
+
+    def _fail_pending(self) -> None:
+        assert self._stopped
+        self._answers.fail(list(self._answers.pending), self._stopped)

@@ -1,0 +1,47 @@
+"""Which questions share a call."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from quorum.config.judge import JudgeConfig
+from quorum.judging.prompts import member_cap
+from quorum.judging.tokens import BYTES_PER_TOKEN, size_of
+from quorum.records.judgments import Question
+
+# Judges attend less well to a longer prompt, and a failed call wastes more.
+PACK_TOKENS = 12_000
+
+# Questions by judgment key.
+Pack = dict[str, Question]
+
+
+def packs_of(config: JudgeConfig, questions: Mapping[str, Question]) -> Iterator[Pack]:
+    """Packs of one kind and rubric each, in order. An item over the token budget goes alone."""
+    groups: dict[tuple[str, bool], Pack] = defaultdict(dict)
+    for key, question in questions.items():
+        groups[question.rubric.fingerprint, question.b is None][key] = question
+    for group in groups.values():
+        yield from _filled(config, group)
+
+
+def halves(pack: Pack) -> list[Pack]:
+    members = list(pack.items())
+    middle = (len(members) + 1) // 2
+    return [dict(half) for half in (members[:middle], members[middle:]) if half]
+
+
+def _filled(config: JudgeConfig, group: Pack) -> Iterator[Pack]:
+    most = config.pack
+    if config.max_tokens:
+        # The cap allows for the longest justifications; usual ones take under half of that.
+        most = min(most, max(1, 2 * config.max_tokens // member_cap(next(iter(group.values())))))
+    pack: Pack = {}
+    tokens = 0.0
+    for key, question in group.items():
+        size = size_of(question.source, question.a, question.b, question.reference)
+        if pack and (len(pack) == most or tokens + size / BYTES_PER_TOKEN > PACK_TOKENS):
+            yield pack
+            pack, tokens = {}, 0.0
+        pack[key] = question
+        tokens += size / BYTES_PER_TOKEN
+    yield pack

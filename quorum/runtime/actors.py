@@ -1,0 +1,25 @@
+"""What the actors of the judges and of the budget have in common."""
+
+from typing import Any
+
+# A killed actor comes back this often. One that dies each time must not hold a run up for ever.
+_RESTARTS = 10
+
+
+def start_actor(actor_class: type, *arguments: object) -> Any:
+    """An async actor whose calls are repeated if it is killed. Returns before it is ready."""
+    import ray
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+    # On a GPU node, it would keep the autoscaler from letting that node go.
+    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+    remote = ray.remote(
+        num_cpus=0,
+        scheduling_strategy=here,
+        max_restarts=_RESTARTS,
+        max_task_retries=-1,
+        # A round of batches needs every comparison's ask in at once.
+        max_concurrency=100_000,
+        enable_task_events=False,
+    )
+    return remote(actor_class).remote(*arguments)

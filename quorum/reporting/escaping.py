@@ -12,10 +12,11 @@ _MARKUP = re.compile(
     | (?<![^\W_])_ | _(?![^\W_])    # inside a word, an underscore is no emphasis
     | :(?=//|[\w+-]+:)              # links and emoji names
     | (?<=www)\.
-    | ^[-+=] | (?<=\d)[.)](?=\s)    # lists and headings
+    | ^[-+=](?=[-+=\s]|$)           # bullets and rules
     """,
     re.VERBOSE,
 )
+_LIST_NUMBER = re.compile(r"^(\d+)([.)](?:\s|$))")
 
 
 def plain(text: str) -> str:
@@ -26,7 +27,8 @@ def plain(text: str) -> str:
 
 def markdown(text: str) -> str:
     """One line that Markdown shows as typed, in a paragraph or a table cell."""
-    return _MARKUP.sub(r"\\\g<0>", plain(text).strip())
+    escaped = _MARKUP.sub(r"\\\g<0>", plain(text).strip())
+    return _LIST_NUMBER.sub(r"\1\\\2", escaped)
 
 
 def markdown_code(text: str) -> str:

@@ -1,0 +1,137 @@
+"""From a run's facts to its report."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+
+from quorum.annotate.labels import read_labels
+from quorum.calibration.assess import PANEL, Assessment, assess
+from quorum.checks.outputs import output_figures
+from quorum.checks.run import Checker
+from quorum.reporting.comparisons import comparison_rows, language_summary, overall_rows
+from quorum.reporting.contests import Contest, contests_of
+from quorum.reporting.cost import cost_rows, engine_rows
+from quorum.reporting.grouping import grouped
+from quorum.reporting.leaderboards import leaderboard_rows
+from quorum.reporting.report import DivergenceRow, Report
+from quorum.reporting.rows import CheckRow, OutputRow, StratumRow
+from quorum.reporting.scores import score_rows
+from quorum.reporting.signature import dataset_name
+from quorum.reporting.warnings import variety_notes, warnings
+from quorum.sampling.replay import load_run
+from quorum.sampling.view import RunView, StratumView
+from quorum.store import Store
+from quorum.tasks.prompts import checks_for
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """A run with what every kind of report derives from it."""
+
+    view: RunView
+    assessment: Assessment
+    contests: list[Contest]
+
+
+def analyse(store: Store) -> Analysis:
+    view = load_run(store)
+    assessment = assess(view, read_labels(store))
+    return Analysis(view, assessment, contests_of(view, assessment))
+
+
+def build_report(store: Store, analysis: Analysis) -> Report:
+    view, assessment, contests = analysis.view, analysis.assessment, analysis.contests
+    plan = view.plan
+    rows = comparison_rows(contests, assessment)
+    comparisons = [row for row in rows.values() if row.provider != PANEL]
+    overall = list(overall_rows(contests, rows, assessment))
+    scores = [row for s in view.strata for row in score_rows(plan.version, s, assessment)]
+    outputs, checks = _output_rows(view.strata)
+    strata = [_stratum_row(stratum, assessment) for stratum in view.strata]
+    complete = not (plan.problems or plan.unloaded) and all(map(_is_complete, view.strata))
+    return Report(
+        run_id=plan.run_id,
+        version=plan.version,
+        started_at=started_at(plan.created_at),
+        complete=complete,
+        problems=plan.problems,
+        resume=None if complete else plan.command or None,
+        warnings=warnings(comparisons, scores, outputs, checks),
+        notes=[*plan.notes, *variety_notes(strata)],
+        budget_usd=plan.budget_usd,
+        strata=strata,
+        comparisons=comparisons,
+        panel=[row for row in rows.values() if row.provider == PANEL],
+        overall=overall,
+        language_summary=language_summary(rows.values()),
+        leaderboard=leaderboard_rows(contests, overall, assessment),
+        scores=scores,
+        checks=checks,
+        outputs=outputs,
+        judges=assessment.judges,
+        judge_agreement=assessment.judge_agreement,
+        divergent_items=_divergences(assessment),
+        cost=cost_rows(store, plan),
+        engines=engine_rows(store),
+    )
+
+
+def started_at(microseconds: int) -> str:
+    return datetime.fromtimestamp(microseconds // 10**6, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def _is_complete(stratum: StratumView) -> bool:
+    """A run that was killed has stored no problem, so its work is counted."""
+    config = stratum.config
+    return (
+        all(len(made) >= config.reach * config.samples for made in stratum.outputs.values())
+        and all(len(s) >= config.pointwise_limit * config.samples for s in stratum.scores.values())
+        and all(compared.conclusion.status != "incomplete" for compared in stratum.comparisons)
+    )
+
+
+def _output_rows(strata: Sequence[StratumView]) -> tuple[list[OutputRow], list[CheckRow]]:
+    outputs, checks, checker = [], [], Checker()
+    for stratum in strata:
+        task = stratum.config.definition
+        asked = [(item, checks_for(task, item)) for item in stratum.items]
+        for model, made in stratum.outputs.items():
+            figures = output_figures(
+                [(asked[slot[0]][0], made[slot], asked[slot[0]][1]) for slot in sorted(made)],
+                translation=task.kind == "translation",
+                checker=checker,
+            )
+            where = {
+                "task": stratum.config.task,
+                "language": stratum.config.language,
+                "model": model,
+            }
+            outputs.append(OutputRow(**where, **asdict(figures.outputs)))
+            checks += [CheckRow(**where, **asdict(check)) for check in figures.checks]
+    return outputs, checks
+
+
+def _stratum_row(stratum: StratumView, assessment: Assessment) -> StratumRow:
+    config = stratum.config
+    return StratumRow(
+        task=config.task,
+        language=config.language,
+        variety=stratum.items[0].variety if stratum.items else config.language.title(),
+        dataset=dataset_name(stratum),
+        n_items=config.n_items,
+        stop_rule=config.stop.rule,
+        cap=config.stop.cap,
+        anchors=config.anchors,
+        panel_judges=assessment.panel_judges[config.task, config.language],
+    )
+
+
+def _divergences(assessment: Assessment) -> Iterator[DivergenceRow]:
+    groups = grouped(
+        assessment.divergent_items, lambda i: (i.task, i.language, i.model, i.anchor_model)
+    )
+    for (task, language, model, anchor), items in groups.items():
+        ids = [item.item_id for item in items]
+        yield DivergenceRow(
+            task=task, language=language, model=model, anchor_model=anchor, item_ids=ids
+        )

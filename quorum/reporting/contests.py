@@ -1,0 +1,62 @@
+"""Every comparison of a run, the panel's included, in the form that the statistics take."""
+
+from dataclasses import dataclass
+
+from quorum.calibration.assess import PANEL, Assessment
+from quorum.reporting.grouping import grouped
+from quorum.reporting.signature import Settings, settings_of
+from quorum.sampling.comparisons import Comparison
+from quorum.sampling.replay import conclude_from
+from quorum.sampling.rules.findings import Evidence as Sample
+from quorum.sampling.rules.single import SingleSampler
+from quorum.sampling.view import ComparisonView, RunView, StratumView
+
+
+@dataclass(frozen=True)
+class Contest:
+    stratum: StratumView
+    # The panel's view has outcomes, and no verdicts of its own.
+    view: ComparisonView
+    sample: Sample
+    settings: Settings
+
+    @property
+    def key(self) -> Comparison:
+        return self.view.comparison
+
+    @property
+    def is_metric(self) -> bool:
+        return self.key.judge != PANEL and self.stratum.config.judges[self.key.judge].is_metric
+
+
+def contests_of(run: RunView, assessment: Assessment) -> list[Contest]:
+    """In the plan's order, with each pair's panel after its judges."""
+    contests = []
+    for stratum in run.strata:
+        seated = assessment.panel_judges[stratum.config.task, stratum.config.language]
+        benches = {name: [name] for name in stratum.config.judges} | {PANEL: list(seated)}
+        settings = {j: settings_of(run.plan.version, stratum, b) for j, b in benches.items()}
+        for views in grouped(stratum.comparisons, lambda view: view.comparison[:4]).values():
+            if members := [view for view in views if view.comparison.judge in seated]:
+                views.append(_panel_view(stratum, members, assessment))
+            contests += [
+                Contest(stratum, view, Sample.of(stratum, view), settings[view.comparison.judge])
+                for view in views
+            ]
+    return contests
+
+
+def _panel_view(
+    stratum: StratumView, members: list[ComparisonView], assessment: Assessment
+) -> ComparisonView:
+    """The majority is read under the stop rule like one more judge, so its error rate holds too."""
+    key = members[0].comparison._replace(judge=PANEL)
+    if len(members) == 1:
+        return ComparisonView(key, [], members[0].outcomes, members[0].conclusion)
+    first = Sample.of(stratum, members[0])
+    sampler = SingleSampler(key, first.schedule)
+    outcomes = assessment.panel_outcomes[key]
+    if first.stops_alone:
+        (outcomes,), _ = conclude_from(sampler, [outcomes])
+    finished = all(member.conclusion.status != "incomplete" for member in members)
+    return ComparisonView(key, [], outcomes, sampler.conclude([outcomes], finished)[0])

@@ -1,0 +1,94 @@
+"""report.md."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from quorum.reporting import assurance, tables
+from quorum.reporting.answer import (
+    findings,
+    headline,
+    judge_label,
+    languages_of,
+    shown_judges,
+    tasks_of,
+)
+from quorum.reporting.escaping import markdown, markdown_code, markdown_table
+from quorum.reporting.leaderboard_table import leaderboard_markdown
+from quorum.reporting.report import Report
+from quorum.reporting.rows import ALL, ComparisonRow
+
+
+def render_markdown(report: Report) -> str:
+    blocks = [*_answer(report), *_leaderboards(report), *_details(report), *_signatures(report)]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _bullets(lines: Iterable[str]) -> str:
+    return "\n".join(f"- {markdown(line)}" for line in lines)
+
+
+def _section(title: str, *parts: tables.Table | str) -> list[str]:
+    """Nothing at all if it has no content."""
+    blocks = [
+        part
+        if isinstance(part, str)
+        else markdown_table(part.header, part.rows)
+        if part.rows
+        else ""
+        for part in parts
+    ]
+    return [f"## {markdown(title)}", *blocks] if any(blocks) else []
+
+
+def _answer(report: Report) -> Iterator[str]:
+    yield f"# Quorum report: {markdown(report.run_id)}"
+    yield f"**{markdown(headline(report))}**"
+    if not report.complete:
+        yield "## This run is incomplete"
+        yield _bullets(report.problems)
+        yield f"To resume:\n\n{markdown_code(report.resume)}" if report.resume else ""
+    found = _bullets(f"{finding.claim} {finding.detail}" for finding in findings(report))
+    yield from _section("Result", tables.summary(report), found)
+    yield from _section("How sure", _bullets(assurance.certainty(report)))
+    yield from _section("How far to trust the judges", _bullets(assurance.trust(report)))
+    yield from _section("Warnings", _bullets(report.warnings))
+    yield from _section("Notes", _bullets(report.notes))
+
+
+def _leaderboards(report: Report) -> Iterator[str]:
+    for task in tasks_of(report):
+        for judge in shown_judges(report, task):
+            where = task, ALL, judge
+            if rows := [r for r in report.leaderboard if (r.task, r.language, r.provider) == where]:
+                title = f"Leaderboard: {task}, {judge_label(report, judge)}"
+                yield from _section(title, leaderboard_markdown(rows), f"Tier: {rows[0].tier}")
+
+
+def _shown(report: Report, rows: Sequence[ComparisonRow]) -> list[ComparisonRow]:
+    judges = {task: shown_judges(report, task) for task in tasks_of(report)}
+    return [row for row in rows if row.provider in judges[row.task]]
+
+
+def _details(report: Report) -> Iterator[str]:
+    swept = [row for row in report.overall if languages_of(report, row.task)[1:]]
+    for title, rows in {
+        "Win rates over all languages": _shown(report, swept),
+        "Win rates": _shown(report, report.comparisons),
+        "The panel's majority": _shown(report, report.panel),
+    }.items():
+        yield from _section(title, tables.win_rates(report, rows), tables.other_rates(report, rows))
+    yield from _section("Scores", tables.scores(report, report.scores))
+    yield from _section("Checks", tables.checks(report))
+    yield from _section("Outputs", tables.outputs(report))
+    yield from _section("Judges against people", tables.calibration(report, report.judges))
+    yield from _section("Judge audits", tables.biases(report, report.judges))
+    yield from _section(
+        "Agreement between judges", tables.agreement(report, report.judge_agreement)
+    )
+    spent = markdown(" ".join(assurance.spending(report)))
+    yield from _section("Cost", spent, tables.cost(report), tables.engines(report))
+
+
+def _signatures(report: Report) -> Iterator[str]:
+    signed = [*report.comparisons, *report.scores]
+    distinct = dict.fromkeys(row.signature for row in signed)
+    yield from _section("Signatures", *map(markdown_code, distinct))

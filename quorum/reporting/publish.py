@@ -1,0 +1,17 @@
+"""Writing a run's reports into its store."""
+
+from quorum.reporting.build import analyse, build_report
+from quorum.reporting.items import items_parquet
+from quorum.reporting.markdown_report import render_markdown
+from quorum.reporting.report import Report
+from quorum.store import Store
+
+
+def write_reports(store: Store) -> Report:
+    """Rebuilds them from the facts of the run that the store is bound to. Needs no Ray or key."""
+    analysis = analyse(store)
+    report = build_report(store, analysis)
+    store.put("report.json", report.model_dump_json(indent=1).encode() + b"\n")
+    store.put("report.md", render_markdown(report).encode())
+    store.put("items.parquet", items_parquet(analysis.view, analysis.assessment))
+    return report

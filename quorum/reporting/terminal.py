@@ -1,0 +1,74 @@
+"""The few lines that end a run. Text is never read as markup, and cannot move the cursor."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from quorum.reporting import assurance, tables
+from quorum.reporting.answer import findings, headline, to_settle
+from quorum.reporting.escaping import plain
+from quorum.reporting.report import Report
+
+_MOST_ROWS = 12
+_MOST_LINES = 6
+# Where output goes to a file or a pipe, no line is wrapped.
+_UNBOUNDED = 1000
+
+
+def print_summary(report: Report, page: str | None = None) -> None:
+    """`page` is where the reader finds the full report."""
+    say("")
+    say(headline(report), "bold")
+    print_table(tables.summary(report), _MOST_ROWS)
+    for line in _at_most(_explanations(report), _MOST_LINES):
+        say(line)
+    say(" ".join([*assurance.trust(report), *assurance.spending(report)]), "dim")
+    for line in _at_most(report.notes, _MOST_LINES):
+        say(f"Note: {line}", "dim")
+    for line in _at_most(report.warnings, _MOST_LINES):
+        say(f"Warning: {line}", "yellow")
+    if not report.complete:
+        say("This run is incomplete.", "bold red")
+        for line in _at_most(report.problems, _MOST_LINES):
+            say(line, "red")
+    if report.resume:
+        say(f"To resume: {report.resume}")
+    if page:
+        say(f"Full report: {page}")
+
+
+def say(line: str, style: str = "") -> None:
+    # The terminal wraps the line itself, so a command or a path can be copied whole.
+    Console().print(Text(plain(line), style), soft_wrap=True)
+
+
+def print_table(table: tables.Table, most: int | None = None) -> None:
+    if not table.rows:
+        return
+    shown = Table(box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 1, 0, 0))
+    for name in table.header:
+        shown.add_column(Text(plain(name)), overflow="fold")
+    for row in table.rows[:most]:
+        shown.add_row(*(Text(plain(cell)) for cell in row))
+    if most and len(table.rows) > most:
+        shown.caption = f"and {len(table.rows) - most} more rows"
+        shown.caption_justify = "left"
+    console = Console()
+    (console if console.is_terminal else Console(width=_UNBOUNDED)).print(shown)
+
+
+def _explanations(report: Report) -> Iterator[str]:
+    for finding in findings(report):
+        if finding.row.more_items_needed:
+            yield f"{finding.claim} {to_settle(finding.row)}"
+    yield from assurance.certainty(report)
+
+
+def _at_most(lines: Iterable[str], most: int) -> Sequence[str]:
+    kept = list(lines)
+    if len(kept) <= most:
+        return kept
+    return [*kept[: most - 1], f"The full report has {len(kept) - most + 1} more of these."]

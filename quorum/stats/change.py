@@ -1,0 +1,66 @@
+"""Whether a figure moved between two runs by more than sampling noise.
+
+Each run's own interval is combined with the other's by Newcombe's method of variance recovery.
+The correlation between the runs comes from the source items that they share, so one formula
+covers runs on the same items, on partly the same items and on different items.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from statistics import NormalDist
+
+from quorum.stats.wilson import Z_95
+
+
+@dataclass(frozen=True)
+class Measurement:
+    value: float
+    # Its 95% interval.
+    low: float
+    high: float
+    # How far each source item pulls the value, as `influences` gives it.
+    influence: Mapping[Hashable, float]
+
+
+@dataclass(frozen=True)
+class Change:
+    difference: float
+    low: float
+    high: float
+    # Two-sided, read off the side of the interval that faces zero.
+    p_value: float
+    n_shared: int
+
+
+def influences(observations: Iterable[tuple[Hashable, float, float]]) -> dict[Hashable, float]:
+    """Each item's pull on a weighted mean, from (item, value, weight). Items may repeat."""
+    observations = list(observations)
+    total = sum(weight for _, _, weight in observations) or 1.0
+    mean = sum(value * weight for _, value, weight in observations) / total
+    pull: dict[Hashable, float] = defaultdict(float)
+    for item, value, weight in observations:
+        pull[item] += weight * (value - mean) / total
+    return dict(pull)
+
+
+def change(before: Measurement, after: Measurement) -> Change:
+    """`after` minus `before`, with its 95% interval."""
+    shared = [item for item in before.influence if item in after.influence]
+    spread = math.hypot(*before.influence.values()) * math.hypot(*after.influence.values())
+    together = sum(before.influence[item] * after.influence[item] for item in shared)
+    # A few shared items can agree perfectly by luck, so two imagined ones are independent.
+    correlation = together / spread * len(shared) / (len(shared) + 2) if spread else 0.0
+
+    def arm(one: float, other: float) -> float:
+        return math.sqrt(max(one**2 + other**2 - 2 * correlation * one * other, 0))
+
+    difference = after.value - before.value
+    below = arm(after.value - after.low, before.high - before.value)
+    above = arm(after.high - after.value, before.value - before.low)
+    facing_zero = below if difference > 0 else above
+    z = Z_95 * abs(difference) / facing_zero if facing_zero else math.inf if difference else 0.0
+    return Change(
+        difference, difference - below, difference + above, 2 * NormalDist().cdf(-z), len(shared)
+    )

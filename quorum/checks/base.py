@@ -24,12 +24,19 @@ class Output:
 class Finding:
     # From 0 to 1. None where the check could not be run, which is no fault of the model's.
     score: float | None
-    # Why the score is not 1.
+    # Why the score is not 1: "is empty" of the output, or why the check was not run.
     detail: str = ""
 
     @property
     def passed(self) -> bool:
         return self.score == 1
+
+    @property
+    def problem(self) -> str:
+        """The detail as a whole clause."""
+        if self.passed:
+            return ""
+        return f"not run: {self.detail}" if self.score is None else f"the output {self.detail}"
 
 
 PASSED = Finding(1.0)
@@ -49,4 +56,5 @@ def counted(total: int, faulty: Sequence[str], fault: str) -> Finding:
 
 
 def quoted(text: str) -> str:
-    return repr(text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "…")
+    """Not repr(), which would double a pattern's backslashes."""
+    return f"'{text}'" if len(text) <= _LONGEST_QUOTE else f"'{text[:_LONGEST_QUOTE]}…'"

@@ -47,7 +47,7 @@ class Checker:
         scores = [finding.score for finding in findings.values() if finding.score is not None]
         if len(scores) < len(turns):
             return next(finding for _, finding in faults if finding.score is None)
-        return Finding(sum(scores) / len(scores), f"reply {faults[0][0]} {faults[0][1].detail}")
+        return Finding(sum(scores) / len(scores), f"at turn {faults[0][0]} {faults[0][1].detail}")
 
     def _on_text(self, check: Check, output: Output) -> Finding:
         if is_blank(output.text):

@@ -2,10 +2,10 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable, Iterator
 
 from quorum.checks.base import PASSED, Finding, Output, counted, failed
 
-_WORD = re.compile(r"[^\W\d_]+")
 # Fewer ordinary words than this may be a name, a code or a loan that needs no translation.
 _FEWEST_WORDS = 4
 _COPIED_SHARE = 0.8
@@ -19,18 +19,24 @@ _PLACEHOLDER = re.compile(
     """,
     re.VERBOSE,
 )
+_NUMBER = re.compile(
+    r"""
+    (?P<number>\d+(?:[.,:]\d+)*)
+    (?:\ ?(?P<half>[ap])\.?m\b)?        # 7 p.m.
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 _DIGITS = re.compile(r"\d+")
-# Digits with the separators that some language puts between them.
-_NUMBER = re.compile(r"\d+(?:[.,:'’]\d+|[ \u00a0\u202f\u2009]\d{3}(?!\d))*")
-_TIME = re.compile(r"(?<![\d.,:])(\d{1,2})(?:[:.](\d\d))? ?([ap])\.?m\b", re.IGNORECASE)
+_THOUSANDS_SEPARATOR = re.compile(r"(?<=\d)[.,'’ \u00a0\u202f\u2009](?=\d{3}(?!\d))")
 
 
 def untranslated(output: Output) -> Finding:
-    if output.language != "english" and _is_copy(output.text, output.source):
-        # Where the reference keeps the source too, there was nothing to translate.
-        if output.reference is None or not _is_copy(output.reference, output.source):
-            return failed("repeats the source instead of translating it")
-    return PASSED
+    if output.language == "english" or not _is_copy(output.text, output.source):
+        return PASSED
+    # Where the reference keeps the source too, there was nothing to translate.
+    if output.reference and _is_copy(output.reference, output.source):
+        return PASSED
+    return failed("repeats the source instead of translating it")
 
 
 def _is_copy(text: str, source: str) -> bool:
@@ -51,18 +57,38 @@ def placeholders(output: Output) -> Finding:
 
 
 def numbers(output: Output) -> Finding:
-    wanted = dict.fromkeys(_NUMBER.findall(output.source))
-    lost = _lost(list(wanted), output.text)
+    if not _DIGITS.search(output.source):
+        return PASSED
+    wanted = {found[0]: found for found in _NUMBER.finditer(output.source)}
+    lost = _lost(wanted.values(), output.text)
     if lost and output.reference:
         # The reference shows which numbers a good translation spells out or converts.
-        excused = set(_lost(lost, output.reference))
+        excused = _lost(lost, output.reference)
         lost = [number for number in lost if number not in excused]
-    return counted(len(wanted), lost, "lost the number")
+    return counted(len(wanted), [number[0] for number in lost], "lost the number")
 
 
-def _lost(wanted: list[str], text: str) -> list[str]:
-    if not wanted:
-        return []
-    found = {"".join(_DIGITS.findall(number)) for number in _NUMBER.findall(text)}
-    found.update(_DIGITS.findall(text))
-    return [number for number in wanted if "".join(_DIGITS.findall(number)) not in found]
+def _lost(wanted: Iterable[re.Match[str]], text: str) -> list[re.Match[str]]:
+    # A space before three digits may or may not be inside a number, so both readings count.
+    found = {*_parts(text), *(digits.lstrip("0") for digits in _DIGITS.findall(text)), ""}
+    return [
+        number
+        for number in wanted
+        if not any(found.issuperset(parts) for parts in _spellings(number))
+    ]
+
+
+def _parts(text: str) -> list[str]:
+    """The runs of digits, whatever a language puts between them: 1,250.50 gives 1250 and 50."""
+    runs = _DIGITS.findall(_THOUSANDS_SEPARATOR.sub("", text))
+    return [digits.lstrip("0") or "0" for digits in runs]
+
+
+def _spellings(number: re.Match[str]) -> Iterator[list[str]]:
+    first, *rest = _parts(number["number"])
+    # 8:00 may become 8, and 3.50 may become 3,5.
+    for tail in (rest, [digits.rstrip("0") for digits in rest]):
+        yield [first, *tail]
+        if number["half"] and len(first) <= 2:
+            hour = int(first) % 12 + (12 if number["half"].lower() == "p" else 0)
+            yield [str(hour), *tail]

@@ -4,7 +4,14 @@ from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
 import regex
-from pydantic import ConfigDict, Field, field_validator, model_serializer, model_validator
+from pydantic import (
+    AfterValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
 from quorum.config.base import Settings
 from quorum.config.json_schema import validate_schema
@@ -45,6 +52,16 @@ _NEEDS = {
 }
 
 
+def _language_name(given: str) -> str:
+    try:
+        return find_language(given).name
+    except QuorumError as error:
+        raise ValueError(str(error)) from None
+
+
+LanguageName = Annotated[str, AfterValidator(_language_name)]
+
+
 class Check(Settings):
     model_config = ConfigDict(serialize_by_alias=True)
 
@@ -67,7 +84,7 @@ class Check(Settings):
     min_chars: int | None = Field(default=None, ge=0)
     max_chars: int | None = Field(default=None, ge=1)
     # The language expected, if not the item's own.
-    language: str | None = None
+    language: LanguageName | None = None
 
     @property
     def label(self) -> str:
@@ -109,14 +126,6 @@ class Check(Settings):
         if schema is not None:
             validate_schema(schema)
         return schema
-
-    @field_validator("language")
-    @classmethod
-    def _known_language(cls, language: str | None) -> str | None:
-        try:
-            return None if language is None else find_language(language).name
-        except QuorumError as error:
-            raise ValueError(str(error)) from None
 
     @model_validator(mode="after")
     def _keys_suit_the_type(self) -> Self:

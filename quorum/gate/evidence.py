@@ -1,0 +1,121 @@
+"""What the gate measured on a suite, before any conclusion is drawn from it."""
+
+from typing import Annotated, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from quorum.gate import policy
+
+Score = Annotated[float, Field(ge=policy.LOWEST_SCORE, le=policy.HIGHEST_SCORE)]
+Kappa = Annotated[float, Field(le=1)]
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+class CheckResult(Frozen):
+    check: str
+    blocking: bool
+    # None where the check could not be run.
+    score: float | None = Field(ge=0, le=1)
+    detail: str = ""
+
+    @property
+    def passed(self) -> bool:
+        return self.score == 1
+
+    @property
+    def problem(self) -> str:
+        return f"{self.check}: {self.detail}"
+
+
+class CaseResult(Frozen):
+    id: str
+    # None where the outputs lack the case.
+    output: str | None
+    checks: tuple[CheckResult, ...] = ()
+    # The judge's score per dimension, or why it gave none.
+    scores: dict[str, Score] | None = Field(default=None, min_length=1)
+    justification: str = ""
+    judge_error: str | None = None
+
+    @model_validator(mode="after")
+    def _nothing_is_earned_without_an_output(self) -> Self:
+        if self.output is None and (self.scores or any(check.score for check in self.checks)):
+            raise ValueError(f"Case {self.id!r} has no output, so it cannot have scores.")
+        if self.scores and self.judge_error:
+            raise ValueError(f"The judge failed on case {self.id!r}, so it cannot have scores.")
+        return self
+
+    @property
+    def mean_score(self) -> float | None:
+        return sum(self.scores.values()) / len(self.scores) if self.scores else None
+
+    @property
+    def defects(self) -> list[str]:
+        if self.output is None:
+            return ["has no output"]
+        failed = (check for check in self.checks if check.blocking and not check.passed)
+        return [f"blocking check {check.problem}" for check in failed]
+
+
+class Agreement(Frozen):
+    """Of the judge with the labels on one dimension."""
+
+    # Cohen's kappa with quadratic weights. None where the labels do not vary.
+    kappa: Kappa | None
+    ci_low: float | None
+    ci_high: float | None
+    exact: float = Field(ge=0, le=1)
+    # The judge's mean score less that of the labels.
+    bias: float
+
+
+class Calibration(Frozen):
+    """The file that `quorum calibrate` writes."""
+
+    version: str
+    golden_set: str
+    judge_model: str
+    rubric_hash: str
+    # Cases that both the labels and the judge scored, and those on which the judge failed.
+    n_cases: int = Field(ge=0)
+    n_missing: int = Field(ge=0)
+    dimensions: dict[str, Agreement]
+    # That of the weakest dimension: a pooled kappa would reward one constant score for each.
+    kappa: Kappa | None
+    calibrated: bool
+
+    @model_validator(mode="after")
+    def _follows_from_the_dimensions(self) -> Self:
+        if self.kappa != weakest_kappa(self.dimensions):
+            raise ValueError("kappa is not that of the weakest dimension.")
+        if self.calibrated != (policy.shortfall(self.kappa, self.n_cases) is None):
+            raise ValueError("calibrated does not follow from kappa and n_cases.")
+        return self
+
+
+def weakest_kappa(dimensions: dict[str, Agreement]) -> float | None:
+    return min((d.kappa for d in dimensions.values() if d.kappa is not None), default=None)
+
+
+class JudgeStanding(Frozen):
+    """The judge that scored a suite, and what it has to show for itself."""
+
+    name: str
+    model: str
+    rubric_hash: str
+    calibration: Calibration | None = None
+
+    @property
+    def why_advisory(self) -> str | None:
+        """None if the judge counts."""
+        shown = self.calibration
+        if shown is None:
+            return "no --calibration was given (make one with `quorum calibrate`)"
+        if shown.judge_model != self.model:
+            return f"the calibration is for {shown.judge_model}, not {self.model}"
+        if shown.rubric_hash != self.rubric_hash:
+            return "the calibration is for another rubric"
+        return policy.shortfall(shown.kappa, shown.n_cases)

@@ -1,0 +1,116 @@
+"""A gate report for a terminal, a pull request and a CI server."""
+
+import re
+from collections.abc import Iterator, Sequence
+from xml.etree import ElementTree
+
+from quorum.gate.policy import Verdict
+from quorum.gate.sheet import Decision, Entry, Sheet
+from quorum.reporting.escaping import markdown, markdown_table, plain
+
+# Past this many entries or reasons, the terminal and Markdown leave some to the JSON and XML.
+MOST_SHOWN = 50
+_LONGEST_OUTPUT_IN_XML = 2000
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def terminal(report: Decision) -> str:
+    sheet = report.sheet()
+    header, rows, left_out = _table(sheet)
+    lines = [*aligned([header, *rows]), *left_out]
+    lines += ["", "Signals", *(f"  {line}" for line in aligned(sheet.signals))]
+    for title, reasons in _reasons(report):
+        lines += ["", title, *(f"  - {plain(reason)}" for reason in reasons)]
+    return "\n".join([*lines, "", f"{report.verdict}: {plain(sheet.subject)}"])
+
+
+def as_markdown(report: Decision) -> str:
+    sheet = report.sheet()
+    header, rows, left_out = _table(sheet)
+    parts = [f"## {report.verdict}: {markdown(sheet.subject)}"]
+    for title, reasons in reversed(list(_reasons(report))):
+        parts += [f"### {title}", "\n".join(f"- {markdown(reason)}" for reason in reasons)]
+    parts += ["### Signals", markdown_table(("Signal", "Reading"), sheet.signals)]
+    parts += [f"### {sheet.kind}s", markdown_table(header, rows), *left_out]
+    return "\n\n".join(parts) + "\n"
+
+
+def as_junit(report: Decision) -> str:
+    """A test per entry and one for the verdict. Under PASS none fails, so CI agrees with it."""
+    sheet = report.sheet()
+    root = ElementTree.Element("testsuites")
+    suite = _element(root, "testsuite", name=f"quorum gate: {sheet.subject}")
+    properties = _element(suite, "properties")
+    for name, reading in (("Verdict", report.verdict), *sheet.signals):
+        _element(properties, "property", name=name.lower(), value=reading)
+    for entry in sheet.entries:
+        test = _element(suite, "testcase", classname=sheet.subject, name=entry.name)
+        if entry.status != "ok":
+            _explain(test, entry, report.verdict)
+    test = _element(suite, "testcase", classname="quorum gate", name="verdict")
+    if reasons := (*report.defects, *report.doubts):
+        _element(test, "failure", "\n".join(reasons), type=report.verdict, message=reasons[0])
+    _element(test, "system-out", "\n".join(report.conditions))
+    for element in (root, suite):
+        element.set("tests", str(len(sheet.entries) + 1))
+        element.set("failures", str(len(suite.findall("testcase/failure"))))
+        element.set("errors", "0")
+    ElementTree.indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
+
+
+def _table(sheet: Sheet) -> tuple[Sequence[str], list[Sequence[str]], list[str]]:
+    entries, left_out = sheet.entries, []
+    if len(entries) > MOST_SHOWN:
+        faulty = [entry for entry in entries if entry.status != "ok"]
+        entries = sorted(faulty, key=lambda entry: entry.status != "FAIL")[:MOST_SHOWN]
+        left_out = [
+            f"Not shown: {len(sheet.entries) - len(faulty)} ok and {len(faulty) - len(entries)} "
+            "others. The JSON and XML reports hold them all."
+        ]
+    return (
+        (sheet.kind, "Status", *sheet.columns, "Problems"),
+        [(entry.name, entry.status, *entry.cells, "; ".join(entry.problems)) for entry in entries],
+        left_out,
+    )
+
+
+def _reasons(report: Decision) -> Iterator[tuple[str, Sequence[str]]]:
+    for title, reasons in (
+        ("Conditions", report.conditions),
+        ("Doubts", report.doubts),
+        ("Defects", report.defects),
+    ):
+        if len(reasons) > MOST_SHOWN:
+            yield title, [*reasons[:MOST_SHOWN], f"And {len(reasons) - MOST_SHOWN} more."]
+        elif reasons:
+            yield title, reasons
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    cells = [[plain(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def _explain(test: ElementTree.Element, entry: Entry, verdict: Verdict) -> None:
+    problems = "\n".join(entry.problems)
+    if entry.status == "FAIL" or verdict == Verdict.DEGRADED:
+        _element(test, "failure", problems, type=verdict, message="; ".join(entry.problems))
+    else:
+        _element(test, "system-err", problems)
+    if entry.output:
+        _element(test, "system-out", entry.output[:_LONGEST_OUTPUT_IN_XML])
+
+
+def _element(
+    parent: ElementTree.Element, tag: str, text: str = "", **attributes: str
+) -> ElementTree.Element:
+    element = ElementTree.SubElement(parent, tag, {k: _xml(v) for k, v in attributes.items()})
+    element.text = _xml(text)
+    return element
+
+
+def _xml(text: str) -> str:
+    """XML cannot hold most control characters, even escaped, so they are spelt out."""
+    return _NOT_IN_XML.sub(lambda found: found[0].encode("unicode_escape").decode(), str(text))

@@ -1,0 +1,60 @@
+"""Gates a model's outputs on a suite."""
+
+from collections.abc import Mapping
+
+from quorum.checks.run import Checker
+from quorum.config.judge import JudgeConfig
+from quorum.gate.evidence import Calibration, CaseResult, CheckResult, JudgeStanding
+from quorum.gate.suite import Case, Suite
+from quorum.gate.suite_report import SuiteReport
+from quorum.records.judgments import Answer, Judgment
+
+
+def gate_suite(
+    suite: Suite,
+    outputs: Mapping[str, str],
+    judge: JudgeConfig | None = None,
+    calibration: Calibration | None = None,
+) -> SuiteReport:
+    standing, answers = None, {}
+    if judge:
+        from quorum.gate.scoring import score_outputs
+
+        standing = JudgeStanding(
+            name=judge.name,
+            model=judge.model,
+            rubric_hash=suite.rubric.fingerprint,
+            calibration=calibration,
+        )
+        answers = score_outputs(judge, suite, outputs)
+    checker = Checker()
+    cases = [
+        _result(suite, case, outputs.get(case.id), answers.get(case.id), checker)
+        for case in suite.cases
+    ]
+    ids = {case.id for case in cases}
+    return SuiteReport.of(suite.name, cases, standing, [key for key in outputs if key not in ids])
+
+
+def _result(
+    suite: Suite, case: Case, text: str | None, answer: Answer | None, checker: Checker
+) -> CaseResult:
+    checks = suite.checks_of(case)
+    findings = checker.run(checks, suite.output_of(case, text or ""))
+    judgment = answer if isinstance(answer, Judgment) else None
+    return CaseResult(
+        id=case.id,
+        output=text,
+        checks=tuple(
+            CheckResult(
+                check=check.label,
+                blocking=check.blocking,
+                score=finding.score,
+                detail="there is no output" if text is None else finding.problem,
+            )
+            for check, finding in zip(checks, findings, strict=True)
+        ),
+        scores=judgment.scores if judgment else None,
+        justification=judgment.justification if judgment else "",
+        judge_error=None if answer is None or isinstance(answer, Judgment) else answer.reason,
+    )

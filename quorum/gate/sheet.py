@@ -1,0 +1,62 @@
+"""The one layout from which a gate's terminal output, Markdown and JUnit XML are drawn."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from quorum.gate import policy
+from quorum.gate.evidence import Frozen
+from quorum.gate.policy import Verdict
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A case of a suite, or a comparison of a run."""
+
+    name: str
+    status: Literal["ok", "warn", "FAIL"]
+    cells: tuple[str, ...]
+    problems: Sequence[str] = ()
+    output: str | None = None
+
+
+@dataclass(frozen=True)
+class Sheet:
+    subject: str
+    # What the entries are, such as "Case", and the headings of their cells.
+    kind: str
+    columns: tuple[str, ...]
+    entries: Sequence[Entry]
+    # A name and a reading each.
+    signals: Sequence[tuple[str, str]]
+
+
+class Decision(Frozen):
+    """What every gate report ends in."""
+
+    version: str
+    verdict: Verdict
+    # Why the gate fails.
+    defects: tuple[str, ...]
+    # Why it cannot pass.
+    doubts: tuple[str, ...]
+    # What else the verdict rests on.
+    conditions: tuple[str, ...]
+
+    @model_validator(mode="after")
+    def _verdict_follows_from_its_reasons(self) -> Self:
+        if self.verdict != (earned := policy.verdict(self.defects, self.doubts)):
+            raise ValueError(f"The defects and doubts make this {earned}, not {self.verdict}.")
+        return self
+
+    def require(self, derived: dict[str, object]) -> Self:
+        """Refuses a report in which a conclusion differs from what its evidence gives."""
+        for name, value in derived.items():
+            if getattr(self, name) != value:
+                raise ValueError(f"{name} does not follow from the evidence.")
+        return self
+
+    def sheet(self) -> Sheet:
+        raise NotImplementedError

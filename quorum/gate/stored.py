@@ -1,0 +1,83 @@
+"""Gates the models of a stored run against their anchors."""
+
+from collections.abc import Iterator, Sequence
+
+from quorum.annotate.labels import read_labels
+from quorum.calibration.assess import assess
+from quorum.checks.base import Finding
+from quorum.checks.outputs import as_output
+from quorum.checks.run import Checker
+from quorum.config.plan import Stratum
+from quorum.errors import QuorumError, unknown
+from quorum.gate.matchups import matchups
+from quorum.gate.run_report import RunReport
+from quorum.gate.run_rows import BlockingCheck
+from quorum.sampling.replay import load_run
+from quorum.sampling.view import StratumView
+from quorum.store import Store
+from quorum.tasks.prompts import checks_for
+
+
+def gate_run(store: Store, model: str | None = None, margin: float | None = None) -> RunReport:
+    """Gates `model`, or else every model that is no anchor. `margin` defaults to the run's."""
+    if margin is not None and not 0 <= margin < 0.5:
+        raise QuorumError("--margin is a distance from the win rate 0.5. Give one such as 0.05.")
+    view = load_run(store)
+    if margin is None:
+        margin = min(stratum.stop.margin for stratum in view.plan.strata)
+    models = _gated_models(view.plan.strata, model)
+    gated = [(s, name) for s in view.strata for name in models if name in s.config.models]
+    checker = Checker()
+    return RunReport.of(
+        view.plan.run_id,
+        margin=margin,
+        matchups=list(matchups(gated, assess(view, read_labels(store)), margin)),
+        checks=[check for part in gated for check in _blocking_checks(*part, checker)],
+        lacking_outputs=[
+            f"{name}, {stratum.config.task}, {stratum.config.language}"
+            for stratum, name in gated
+            if _lacks_outputs(stratum, name)
+        ],
+    )
+
+
+def _gated_models(strata: Sequence[Stratum], wanted: str | None) -> list[str]:
+    models = list(dict.fromkeys(name for stratum in strata for name in stratum.models))
+    anchors = {anchor for stratum in strata for anchor in stratum.anchors}
+    if len(models) < 2:
+        raise QuorumError("The run has one model, so no anchor to gate it against. Add anchor=.")
+    if wanted is None:
+        if challengers := [name for name in models if anchors and name not in anchors]:
+            return challengers
+        raise QuorumError(f"Name the model to gate with --model: one of {', '.join(models)}.")
+    if wanted not in models:
+        raise unknown("model", wanted, models)
+    if anchors == {wanted}:
+        raise QuorumError(f"{wanted} is the run's anchor. Give --model one that it was to beat.")
+    return [wanted]
+
+
+def _blocking_checks(stratum: StratumView, model: str, checker: Checker) -> Iterator[BlockingCheck]:
+    failures: dict[str, dict[str, Finding]] = {}
+    for (position, _), generation in sorted(stratum.outputs[model].items()):
+        item = stratum.items[position]
+        checks = [check for check in checks_for(stratum.config.definition, item) if check.blocking]
+        findings = checker.run(checks, as_output(item, generation))
+        for check, finding in zip(checks, findings, strict=True):
+            failed = failures.setdefault(check.label, {})
+            if not finding.passed:
+                failed.setdefault(item.item_id, finding)
+    for label, failed in failures.items():
+        yield BlockingCheck(
+            task=stratum.config.task,
+            language=stratum.config.language,
+            model=model,
+            check=label,
+            failed_items=tuple(failed),
+            detail=next((finding.problem for finding in failed.values()), ""),
+        )
+
+
+def _lacks_outputs(stratum: StratumView, model: str) -> bool:
+    expected = len(stratum.items) * stratum.config.samples
+    return not expected or len(stratum.outputs[model]) < expected

@@ -1,0 +1,124 @@
+"""The gate's input files: a suite of cases, and a model's outputs for them."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, ValidationError, field_validator
+
+from quorum.checks.base import Output
+from quorum.config.base import Settings
+from quorum.config.checks import Check, LanguageName
+from quorum.config.task import Rubric
+from quorum.errors import QuorumError, invalid
+from quorum.tasks.documents import read_document
+from quorum.tasks.prompts import split_reasoning
+from quorum.tasks.tables import Row, read_table
+
+
+class Case(Settings):
+    id: str
+    input: str = ""
+    reference: str | None = None
+    language: LanguageName | None = None
+    # For whoever reads the suite. No judge sees it.
+    description: str = ""
+    checks: tuple[Check, ...] = ()
+
+    @field_validator("id")
+    @classmethod
+    def _not_blank(cls, given: str) -> str:
+        if not given.strip():
+            raise ValueError("Give the case an id.")
+        return given.strip()
+
+
+class Suite(Settings):
+    name: str = ""
+    description: str = ""
+    # Each dimension's name, and what its scores mean.
+    dimensions: dict[str, str] = Field(default={}, alias="rubric")
+    # These two hold for every case.
+    language: LanguageName | None = None
+    checks: tuple[Check, ...] = ()
+    cases: tuple[Case, ...] = ()
+
+    @property
+    def rubric(self) -> Rubric:
+        if not self.dimensions:
+            raise QuorumError(
+                'The suite has no rubric for a judge. Add "rubric": {"clarity": "What it means"}.'
+            )
+        try:
+            return Rubric(dimensions=self.dimensions)
+        except ValidationError as error:
+            raise invalid("The suite's rubric", error) from None
+
+    def checks_of(self, case: Case) -> tuple[Check, ...]:
+        return self.checks + case.checks
+
+    def output_of(self, case: Case, text: str) -> Output:
+        return Output(text, case.input, case.reference, case.language or self.language)
+
+
+def read_suite(path: Path) -> Suite:
+    document = read_document(path)
+    if not isinstance(document, Mapping):
+        raise QuorumError(f'{path} is not a suite. Write {{"rubric": {{...}}, "cases": [...]}}.')
+    given = {key: value for key, value in document.items() if value is not None}
+    if isinstance(cases := given.get("cases"), list):
+        given["cases"] = [_case(case, number, path) for number, case in enumerate(cases, 1)]
+    try:
+        suite = Suite.model_validate({"name": path.name} | given)
+    except ValidationError as error:
+        raise invalid(str(path), error) from None
+    if not suite.cases:
+        raise QuorumError(f"{path} has no cases, so the gate would test nothing. Add one.")
+    _refuse_unusable_cases(suite, path)
+    return suite
+
+
+def _case(given: Any, number: int, path: Path) -> Case:
+    name = repr(given["id"]) if isinstance(given, Mapping) and "id" in given else number
+    try:
+        return Case.model_validate(given)
+    except ValidationError as error:
+        raise invalid(f"{path}, case {name}", error) from None
+
+
+def _refuse_unusable_cases(suite: Suite, path: Path) -> None:
+    seen: set[str] = set()
+    for case in suite.cases:
+        if case.id in seen:
+            raise QuorumError(f"{path}: two cases have the id {case.id!r}. Rename one.")
+        seen.add(case.id)
+        for check in suite.checks_of(case):
+            if lacking := _lacking(check, suite, case):
+                raise QuorumError(f"{path}, case {case.id!r}: its {check.type} check {lacking}.")
+
+
+def _lacking(check: Check, suite: Suite, case: Case) -> str | None:
+    if check.type == "wrong_language" and not (check.language or case.language or suite.language):
+        return 'needs a "language", on the check, the case or the suite'
+    if check.type in ("untranslated", "numbers", "placeholders") and not case.input.strip():
+        return 'needs the source text as "input"'
+    if check.turn is not None:
+        return 'has a "turn", but a case has one output. Remove it'
+    return None
+
+
+def rows_by_case(path: Path, *columns: str) -> dict[str, Row]:
+    """A table with a row for each case."""
+    rows: dict[str, Row] = {}
+    for row in read_table(path, ("case_id", *columns), aliases={"case_id": ("id",)}).rows:
+        case_id = row.filled("case_id")
+        if first := rows.get(case_id):
+            raise row.error(f"case {case_id!r} is repeated (first at {first.line}). Keep one.")
+        rows[case_id] = row
+    return rows
+
+
+def read_outputs(path: Path) -> dict[str, str]:
+    """Each case's answer, without its reasoning block."""
+    rows = rows_by_case(path, "output")
+    return {case_id: split_reasoning(row["output"])[0] for case_id, row in rows.items()}

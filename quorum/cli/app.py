@@ -3,10 +3,18 @@
 import importlib
 import logging
 import sys
+import traceback
+from collections.abc import Sequence
+from typing import cast
 
 import typer
 
 from quorum.errors import QuorumError
+from quorum.reporting.escaping import plain
+
+_BAD_INPUT = 2
+_GATE_ERROR = 3
+_INTERRUPTED = 130
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -31,18 +39,28 @@ for _module, _name in [
         app.command()(_command)
 
 
-def main() -> None:
+def main(arguments: Sequence[str] | None = None) -> None:
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
     logging.basicConfig(format="%(message)s")
-    # The gate's statuses 1 and 2 are verdicts, so none of its errors may use them.
-    error_status = 3 if sys.argv[1:2] == ["gate"] else 2
+    is_gate = arguments[:1] == ["gate"]
     try:
-        status = app(standalone_mode=False)
+        status = app(arguments or ["--help"], prog_name="quorum", standalone_mode=False) or 0
     except QuorumError as error:
-        typer.echo(f"Error: {error}", err=True)
-        status = error_status
-    except Exception as error:
-        if not hasattr(error, "format_message"):
+        status = _fail(str(error))
+    except typer.TyperException as error:
+        status = _fail(f"{cast(typer.BadParameter, error).format_message()} See --help.")
+    except BaseException:
+        if not is_gate:
             raise
-        typer.echo(f"Error: {error.format_message()}", err=True)
-        status = error_status
-    sys.exit(status)
+        traceback.print_exc()
+        status = _BAD_INPUT
+    else:
+        if status != _INTERRUPTED:
+            sys.exit(status)
+    # The gate's statuses 1 and 2 are verdicts, so nothing else may end it with them.
+    sys.exit(_GATE_ERROR if is_gate else status)
+
+
+def _fail(message: str) -> int:
+    typer.echo(f"Error: {plain(message)}", err=True)
+    return _BAD_INPUT

@@ -48,7 +48,7 @@ def private_environment(home: Path) -> dict[str, str]:
 
 
 @contextmanager
-def ray_cluster(**private_options: Any) -> Iterator[None]:
+def ray_cluster(log_to_driver: bool = False, **private_options: Any) -> Iterator[None]:
     """Ray, connected. `private_options` go to `ray.init` if the cluster is a private one."""
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
         yield
@@ -66,7 +66,9 @@ def ray_cluster(**private_options: Any) -> Iterator[None]:
             import ray
 
             try:
-                ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **options)
+                ray.init(
+                    address, log_to_driver=log_to_driver, logging_level=logging.ERROR, **options
+                )
             except ConnectionError:
                 raise QuorumError(
                     f"No Ray cluster answers at RAY_ADDRESS={address}. "

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from quorum.config.plan import Plan
 from quorum.errors import QuorumError, unknown
 from quorum.records.base import Record, now
-from quorum.store.files import OUTAGE_SECONDS, Files
+from quorum.store.files import Files
 from quorum.store.schema import R, to_records, to_rows, to_table
 from quorum.store.tables import ParquetFolder, first_of_each
 
@@ -40,6 +40,13 @@ class Store:
         self.run_id = run_id
         self._files = Files(location)
 
+    @property
+    def _first_contact(self) -> Files:
+        """A wrong address should fail at once. Patience is for outages in the middle of work."""
+        files = copy.copy(self._files)
+        files.patience = _FIRST_CONTACT_SECONDS
+        return files
+
     def __reduce__(self) -> tuple[Any, ...]:
         location = self.location if "://" in self.location else self._files.locate("")
         return Store, (location, self.run_id)
@@ -48,19 +55,17 @@ class Store:
     def open(cls, location: str, *, create: bool = False) -> Self:
         """With `create`, also proves that the store can be written to."""
         store = cls(location)
-        # A wrong address should fail at once; patience is for outages in the middle of work.
-        store._files.patience = _FIRST_CONTACT_SECONDS
         if not store.exists() and not create:
             raise QuorumError(f"There is no Quorum store at {location}. Check --store.")
         if create:
-            store._files.put(_FORMAT_FILE, json.dumps({"format": FORMAT_VERSION}).encode())
-        store._files.patience = OUTAGE_SECONDS
+            content = json.dumps({"format": FORMAT_VERSION}).encode()
+            store._first_contact.put(_FORMAT_FILE, content)
         return store
 
     def exists(self) -> bool:
         """Whether there is a store here. One that this version cannot read is refused."""
         try:
-            version = int(json.loads(self._files.get(_FORMAT_FILE).to_pybytes())["format"])
+            version = int(json.loads(self._first_contact.get(_FORMAT_FILE).to_pybytes())["format"])
         except FileNotFoundError:
             return False
         except (ValueError, KeyError, TypeError):

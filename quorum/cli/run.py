@@ -1,0 +1,27 @@
+"""`quorum run`."""
+
+import typer
+
+from quorum.cli.options import MultirunOption, OverridesArgument
+
+
+def run(overrides: OverridesArgument = None, multirun: MultirunOption = False) -> None:
+    """Generate, judge until the answer is known, and write the report.
+
+    Exits 0 if the run finished, 1 if it ended early, and 2 on bad input. Examples:
+
+    \b
+      quorum run
+      quorum run dataset=file dataset.path=outputs.csv judges=[anthropic] stop=decide
+      quorum run experiment=flores language=all budget_usd=200 store=s3://bucket/quorum
+      quorum run --multirun language=german,french seed=0,1
+    """
+    from quorum.pipeline.run import run as run_pipeline
+    from quorum.reporting.terminal import print_summary
+
+    outcome = run_pipeline(["--multirun"] * multirun + (overrides or []), capture=True)
+    print_summary(outcome.report, outcome.store.locate("report.html"))
+    if outcome.interrupted_by:
+        raise typer.Exit(128 + outcome.interrupted_by)
+    if outcome.problems:
+        raise typer.Exit(1)

@@ -1,0 +1,123 @@
+"""Progress on the terminal, with Ray's own output kept off it."""
+
+import logging
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from rich.console import Console
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.text import Text
+
+from quorum.reporting.escaping import plain
+from quorum.store import Store
+from quorum.store.files import is_remote
+
+LOG_NAME = "ray.log"
+_PLAIN_LINE_SECONDS = 10
+
+
+class Display(logging.Handler):
+    """One status line that is redrawn on a terminal, and repeated now and then anywhere else."""
+
+    def __init__(self, stream: TextIO) -> None:
+        super().__init__(logging.INFO)
+        self._console = Console(file=stream, highlight=False, markup=False, soft_wrap=True)
+        self._spinner = Spinner("dots")
+        self._live = Live(
+            self._spinner,
+            console=self._console,
+            transient=True,
+            refresh_per_second=4,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+        self._started = time.monotonic()
+        self._status = ""
+        self._printed = ""
+        self._printed_at = -float(_PLAIN_LINE_SECONDS)
+
+    def status(self, text: str) -> None:
+        self._status = text
+        elapsed = time.monotonic() - self._started
+        if self._console.is_terminal:
+            self._spinner.update(text=Text(self._line()))
+            self._live.start()
+        elif elapsed - self._printed_at >= _PLAIN_LINE_SECONDS:
+            self._print_status()
+            self._printed_at = elapsed
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._console.print(plain(record.getMessage()))
+
+    def finish(self) -> None:
+        self._live.stop()
+        self._print_status()
+
+    def _print_status(self) -> None:
+        if self._status != self._printed:
+            self._console.print(self._line())
+            self._printed = self._status
+
+    def _line(self) -> str:
+        minutes, seconds = divmod(int(time.monotonic() - self._started), 60)
+        return f"[{minutes}:{seconds:02}] {plain(self._status)}"
+
+
+@contextmanager
+def displayed(store: Store, capture: bool) -> Iterator[Display]:
+    """With `capture`, whatever else this process and its children print goes to the run's log."""
+    logger = logging.getLogger("quorum")
+    level, propagate = logger.level, logger.propagate
+    with ExitStack() as stack:
+        display = Display(stack.enter_context(_captured(store)) if capture else sys.stderr)
+        logger.addHandler(display)
+        logger.setLevel(logging.INFO)
+        logger.propagate = False
+        try:
+            yield display
+        finally:
+            display.finish()
+            logger.removeHandler(display)
+            logger.setLevel(level)
+            logger.propagate = propagate
+
+
+@contextmanager
+def _captured(store: Store) -> Iterator[TextIO]:
+    """Gives the real standard error. Descriptors are swapped, as much of Ray is not Python."""
+    with _log_file(store) as path, path.open("ab") as log, open(os.dup(2), "w") as terminal:
+        originals = {1: os.dup(1), 2: os.dup(2)}
+        try:
+            _redirect(dict.fromkeys(originals, log.fileno()))
+            yield terminal
+        finally:
+            _redirect(originals)
+            for descriptor in originals.values():
+                os.close(descriptor)
+
+
+def _redirect(targets: dict[int, int]) -> None:
+    sys.stdout.flush()
+    sys.stderr.flush()
+    for descriptor, target in targets.items():
+        os.dup2(target, descriptor)
+
+
+@contextmanager
+def _log_file(store: Store) -> Iterator[Path]:
+    if not is_remote(store.location):
+        yield Path(store.locate(LOG_NAME))
+        return
+    with tempfile.TemporaryDirectory(prefix="quorum-log-") as folder:
+        path = Path(folder, LOG_NAME)
+        try:
+            yield path
+        finally:
+            store.put(LOG_NAME, path.read_bytes())

@@ -1,0 +1,108 @@
+"""One pass on Ray: generation feeds the driver, which asks the judges."""
+
+import logging
+import time
+from collections.abc import Iterable
+from contextlib import ExitStack
+
+from quorum.generation.requests import ModelFailure
+from quorum.pipeline.display import Display
+from quorum.pipeline.generating import Generating
+from quorum.pipeline.outputs import Column
+from quorum.pipeline.prepare import Access, Prepared
+from quorum.pipeline.signals import Interruption
+from quorum.records.outputs import Generation
+from quorum.runtime.driver import RemoteDriver
+from quorum.runtime.judges import start_judges
+from quorum.sampling.driver import Assignment
+from quorum.store import Writer
+
+log = logging.getLogger(__name__)
+
+_TICK_SECONDS = 0.1
+
+
+class Execution:
+    def __init__(self, prepared: Prepared, access: Access, short_budget: bool) -> None:
+        self._prepared, self._access = prepared, access
+        study = prepared.study
+        self._assignment = Assignment(list(study.strata.values()), study.items, short_budget)
+        self._book = prepared.book
+        self._work = self._book.work()
+        self._unoffered = set(self._book.columns)
+        self._generated = 0
+        self._driver: RemoteDriver | None = None
+        self._problems: list[str] = []
+
+    def run(self, display: Display, interruption: Interruption) -> list[str]:
+        """Returns what ended part of the work early. All that was finished is stored."""
+        store, access = self._prepared.store, self._access
+        with ExitStack() as stack:
+            self._writer = stack.enter_context(Writer(store))
+            fleet = start_judges(access.judges, access.keys, store, self._prepared.plan.budget_usd)
+            if access.judges:
+                self._driver = RemoteDriver(self._assignment, fleet.judges, store)
+                stack.callback(self._driver.close)
+            stack.callback(fleet.close)
+            generating = Generating(self._work, access.keys, store, fleet.budget)
+            stack.callback(self._wind_up, generating)
+            self._offer(column for column in self._book.columns if not column.lacking)
+            self._follow(generating, display, interruption)
+        return self._problems
+
+    def _follow(self, generating: Generating, display: Display, interruption: Interruption) -> None:
+        stopped: list[str] | None = None if self._driver else []
+        while not interruption.signal:
+            has_generated = generating.has_ended
+            self._collect(generating)
+            if has_generated:
+                self._offer(self._book.columns)
+            if self._writer.error:
+                raise self._writer.error
+            if self._driver and stopped is None:
+                stopped = self._driver.wait(_TICK_SECONDS)
+            elif not has_generated:
+                time.sleep(_TICK_SECONDS)
+            display.status(self._status())
+            if has_generated and stopped is not None:
+                break
+        self._problems += stopped or []
+
+    def _collect(self, generating: Generating) -> None:
+        for result in generating.take():
+            if isinstance(result, ModelFailure):
+                log.warning("%s", result.reason)
+                self._problems.append(result.reason)
+                continue
+            self._writer.add([result])
+            if isinstance(result, Generation):
+                self._generated += 1
+                self._offer(self._book.add(result))
+
+    def _offer(self, columns: Iterable[Column]) -> None:
+        for column in [column for column in columns if column in self._unoffered]:
+            self._unoffered.remove(column)
+            self._writer.add(self._book.new_uses(column))
+            if self._driver:
+                stratum, texts = column.stratum, self._book.texts(column)
+                self._driver.offer(stratum.task, stratum.language, column.model, texts)
+
+    def _wind_up(self, generating: Generating) -> None:
+        generating.stop()
+        self._driver = None
+        self._collect(generating)
+        self._offer(self._book.columns)
+
+    def _status(self) -> str:
+        parts = []
+        if wanted := sum(len(each.requests) for each in self._work):
+            parts.append(f"generated {self._generated:,} of {wanted:,}")
+        if self._driver:
+            progress = self._driver.progress
+            missing = f" ({progress.missing:,} missing)" if progress.missing else ""
+            parts.append(f"{progress.judgments:,} judgments{missing}")
+            if progress.comparisons:
+                parts.append(
+                    f"{progress.comparisons_ended} of {progress.comparisons} comparisons ended"
+                )
+        return ", ".join(parts)

@@ -1,0 +1,146 @@
+"""Which outputs a run needs, which of them exist, and when a model's are all there."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from quorum.config.model import ModelConfig
+from quorum.config.plan import Stratum
+from quorum.generation.requests import GenerationRequest, ModelWork, request_for
+from quorum.pipeline.resume import changed
+from quorum.pipeline.strata import Study
+from quorum.records.base import Record
+from quorum.records.outputs import Generation, Item
+from quorum.records.uses import ItemUse, OutputUse
+from quorum.sampling.trail import Outputs, used_items, used_outputs
+from quorum.store import Store
+
+
+@dataclass(eq=False)
+class Column:
+    """One model's outputs in one stratum."""
+
+    stratum: Stratum
+    model: str
+    # Generation keys, by position and then by sample.
+    keys: list[list[str]]
+    # What the run has already noted as used.
+    used: Outputs
+    lacking: set[str] = field(default_factory=set)
+
+
+class OutputBook:
+    """Reads the store and writes nothing: what is to be stored is handed to the caller."""
+
+    def __init__(self, study: Study, store: Store) -> None:
+        self._study, self._store = study, store
+        self._provided: dict[str, Generation] = {}
+        self._requests: dict[str, tuple[ModelConfig, GenerationRequest]] = {}
+        used = used_outputs(store)
+        self.columns = [
+            Column(stratum, name, self._keys(stratum, model), used.get((*key, name), {}))
+            for key, stratum in study.strata.items()
+            for name, model in stratum.models.items()
+        ]
+        wanted = self._provided.keys() | self._requests.keys()
+        stored = store.find(Generation, wanted)
+        pinned = [fact for outputs in used.values() for fact in outputs.values()]
+        self._facts = {fact.key: fact for fact in (*stored, *pinned)}
+        self._unstored = [fact for key, fact in self._provided.items() if key not in self._facts]
+        self._facts |= {fact.key: fact for fact in self._unstored}
+        self._waiting: dict[str, list[Column]] = defaultdict(list)
+        for column in self.columns:
+            self._refuse_other_outputs(column)
+            column.lacking = {key for keys in column.keys for key in keys if key not in self._facts}
+            for key in column.lacking:
+                self._waiting[key].append(column)
+
+    def work(self) -> list[ModelWork]:
+        """What is still to be generated. A model has one entry for all languages and tasks."""
+        models: dict[str, ModelConfig] = {}
+        requests: dict[str, list[GenerationRequest]] = defaultdict(list)
+        fingerprints: dict[int, str] = {}
+        for key, (model, request) in self._requests.items():
+            if key not in self._facts:
+                if id(model) not in fingerprints:
+                    fingerprints[id(model)] = model.fingerprint
+                models.setdefault(fingerprints[id(model)], model)
+                requests[fingerprints[id(model)]].append(request)
+        return [ModelWork(model, requests[fingerprint]) for fingerprint, model in models.items()]
+
+    def intake(self) -> Iterator[Record]:
+        """The items and provided outputs that the store lacks, and the uses of what it has."""
+        items = {item.key: item for listed in self._study.items.values() for item in listed}
+        stored = {item.key for item in self._store.find(Item, items)}
+        yield from (item for key, item in items.items() if key not in stored)
+        yield from self._unstored
+        used = used_items(self._store)
+        for (task, language), listed in self._study.items.items():
+            for position in range(len(used.get((task, language), [])), len(listed)):
+                key = listed[position].key
+                yield ItemUse(task=task, language=language, position=position, item_key=key)
+        for column in self.columns:
+            yield from self.new_uses(column)
+
+    def add(self, generation: Generation) -> list[Column]:
+        """Returns the columns that this completes."""
+        self._facts.setdefault(generation.key, generation)
+        columns = self._waiting.pop(generation.key, [])
+        for column in columns:
+            column.lacking.discard(generation.key)
+        return [column for column in columns if not column.lacking]
+
+    def texts(self, column: Column) -> list[list[str]]:
+        """Up to the first item that lacks an output."""
+        return [[fact.text for fact in samples] for samples in self._present(column)]
+
+    def new_uses(self, column: Column) -> list[OutputUse]:
+        present = {
+            (position, sample): fact
+            for position, samples in enumerate(self._present(column))
+            for sample, fact in enumerate(samples)
+        }
+        uses = [
+            OutputUse(
+                task=column.stratum.task,
+                language=column.stratum.language,
+                position=position,
+                model=column.model,
+                sample=sample,
+                generation_key=fact.key,
+                generation_created_at=fact.created_at,
+            )
+            for (position, sample), fact in present.items()
+            if (position, sample) not in column.used
+        ]
+        column.used = column.used | present
+        return uses
+
+    def _present(self, column: Column) -> Iterator[list[Generation]]:
+        for keys in column.keys:
+            if not all(key in self._facts for key in keys):
+                return
+            yield [self._facts[key] for key in keys]
+
+    def _keys(self, stratum: Stratum, model: ModelConfig) -> list[list[str]]:
+        where = stratum.task, stratum.language
+        keys = []
+        for item in self._study.items[where]:
+            if model.engine == "provided":
+                fact = self._study.datasets[where].generation(model.name, item)
+                self._provided[fact.key] = fact
+                keys.append([fact.key])
+                continue
+            samples = range(stratum.samples)
+            requests = [
+                request_for(model, stratum.definition, item, s, stratum.seed) for s in samples
+            ]
+            for request in requests:
+                self._requests.setdefault(request.key, (model, request))
+            keys.append([request.key for request in requests])
+        return keys
+
+    def _refuse_other_outputs(self, column: Column) -> None:
+        for (position, sample), fact in column.used.items():
+            if position < len(column.keys) and column.keys[position][sample] != fact.key:
+                raise changed(self._store.run_id, f"the outputs of {column.model} differ")

@@ -1,0 +1,87 @@
+"""A forecast as `quorum plan` prints it."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from quorum.judging.estimate import Estimate
+from quorum.pipeline.forecast import Forecast
+from quorum.pipeline.prepare import Prepared
+from quorum.reporting.formats import counted, dollars
+from quorum.reporting.tables import Table
+from quorum.reporting.terminal import print_table, say
+
+
+def plan_summary(prepared: Prepared, forecast: Forecast) -> dict[str, Any]:
+    """Plain data, which `--json` prints as it is."""
+    strata = prepared.study.strata.values()
+    lacking: Counter[str] = Counter()
+    needed: Counter[str] = Counter()
+    for column in prepared.book.columns:
+        needed[column.model] += len({key for keys in column.keys for key in keys})
+        lacking[column.model] += len(column.lacking)
+    return {
+        "languages": len({stratum.language for stratum in strata}),
+        "comparisons": sum(len(s.pairs) * len(s.judges) for s in strata if "pairwise" in s.stages),
+        "models": [
+            {"model": model, "stored": count - lacking[model], "to_generate": lacking[model]}
+            for model, count in needed.items()
+        ],
+        "providers": [
+            *(_row(j.config.name, j.stored, j.least, j.most) for j in forecast.judges),
+            *(_row(name, 0, cost, cost) for name, cost in forecast.hosted.items()),
+        ],
+        "total": _row(
+            "total", sum(j.stored for j in forecast.judges), forecast.least, forecast.most
+        ),
+        "spent_usd": forecast.spent_usd,
+        "budget_usd": forecast.budget_usd,
+        "fits_budget": forecast.fits_budget,
+        "problems": list(prepared.plan.problems),
+    }
+
+
+def _row(name: str, stored: int, least: Estimate, most: Estimate) -> dict[str, Any]:
+    return {
+        "provider": name,
+        "stored_judgments": stored,
+        "calls": [least.calls, most.calls],
+        "input_tokens": [least.input_tokens, most.input_tokens],
+        "output_tokens": [least.output_tokens, most.output_tokens],
+        "usd": [least.usd, most.usd],
+        "ceiling_usd": most.most_usd,
+    }
+
+
+def print_plan(summary: dict[str, Any]) -> None:
+    languages = counted(summary["languages"], "language")
+    say(f"{counted(summary['comparisons'], 'comparison')} in {languages}.")
+    outputs = [[m["model"], f"{m['stored']:,}", f"{m['to_generate']:,}"] for m in summary["models"]]
+    print_table(Table(["Model", "Outputs at hand", "To generate"], outputs))
+    header = ["Provider", "Stored judgments", "Calls", "Tokens in", "Tokens out", "Cost", "Ceiling"]
+    print_table(Table(header, [_cells(row) for row in (*summary["providers"], summary["total"])]))
+    say(
+        "Ranges run from the earliest stop to the latest, at usual lengths and without retries. "
+        "The ceiling is the latest stop with every reply at its token cap."
+    )
+    if summary["budget_usd"] is not None:
+        verdict = "covers the ceiling" if summary["fits_budget"] else "may end the run early"
+        budget, spent = dollars(summary["budget_usd"]), dollars(summary["spent_usd"])
+        say(f"The budget of {budget}, with {spent} spent, {verdict}.")
+    for problem in summary["problems"]:
+        say(problem, "red")
+
+
+def _cells(row: dict[str, Any]) -> list[str]:
+    counts = (row[key] for key in ("calls", "input_tokens", "output_tokens"))
+    return [
+        row["provider"],
+        f"{row['stored_judgments']:,}",
+        *(_span(f"{end:,}" for end in ends) for ends in counts),
+        _span(map(dollars, row["usd"])),
+        dollars(row["ceiling_usd"]),
+    ]
+
+
+def _span(ends: Iterable[str]) -> str:
+    return " to ".join(dict.fromkeys(ends))

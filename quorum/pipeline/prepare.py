@@ -1,0 +1,131 @@
+"""All that can be settled, and can go wrong, before Ray starts or money is spent."""
+
+import secrets
+import shlex
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from quorum.compose import compose
+from quorum.config.judge import Endpoint, JudgeConfig
+from quorum.config.plan import Plan
+from quorum.errors import QuorumError
+from quorum.generation.requests import ModelWork
+from quorum.generation.weights import check_runnable
+from quorum.judging.budget import require_prices
+from quorum.judging.providers.registry import api_key_for, batch_limits, with_environment
+from quorum.pipeline.outputs import OutputBook
+from quorum.pipeline.resume import continued, pin_weights
+from quorum.pipeline.strata import Study, study_of
+from quorum.records.base import now
+from quorum.runtime.cluster import in_ray_job
+from quorum.store import Store
+from quorum.version import __version__
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """Nothing has been written yet."""
+
+    plan: Plan
+    study: Study
+    # Bound to the run. It may not exist yet.
+    store: Store
+    book: OutputBook
+    is_resumed: bool
+
+    @property
+    def judges(self) -> list[JudgeConfig]:
+        """Those with work in the stages asked for."""
+        strata = (s for s in self.study.strata.values() if {"pointwise", "pairwise"} & {*s.stages})
+        return list({j.fingerprint: j for s in strata for j in s.judges.values()}.values())
+
+
+def prepare(arguments: Sequence[str]) -> Prepared:
+    jobs = compose(arguments)
+    location, run_id = jobs[0].store, jobs[0].run_id or _new_run_id()
+    _check_location(location)
+    store = Store(location).for_run(run_id)
+    study = study_of(jobs)
+    earlier = store.find_plan() if store.exists() else None
+    pin_weights(study, earlier)
+    strata = continued(study, earlier, store) if earlier else list(study.strata.values())
+    unnamed = [argument for argument in arguments if not argument.lstrip("+").startswith("run_id=")]
+    plan = Plan(
+        run_id=run_id,
+        version=__version__,
+        created_at=earlier.created_at if earlier else now(),
+        strata=tuple(strata),
+        unloaded=tuple(study.unloaded),
+        budget_usd=_budget(jobs[0].budget_usd, arguments, earlier),
+        command=shlex.join(["quorum", "run", *unnamed, f"run_id={run_id}"]),
+        problems=tuple(dict.fromkeys(study.unloaded.values())),
+        notes=tuple(dict.fromkeys(study.notes)),
+    )
+    prepared = Prepared(plan, study, store, OutputBook(study, store), earlier is not None)
+    _check_settings(prepared)
+    return prepared
+
+
+def _new_run_id() -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+
+
+def _budget(given: float | None, arguments: Sequence[str], earlier: Plan | None) -> float | None:
+    """A budget holds for a run id until it is changed, not until it is left out."""
+    lifted = any(a.lstrip("+~").partition("=")[0] == "budget_usd" for a in arguments)
+    return earlier.budget_usd if earlier and given is None and not lifted else given
+
+
+def _check_location(location: str) -> None:
+    if "://" in location:
+        if urlsplit(location).password:
+            raise QuorumError(
+                "The store's address holds a password, and addresses are stored and printed. "
+                "Give credentials in the environment, such as AWS_SECRET_ACCESS_KEY."
+            )
+    elif in_ray_job() and not Path(location).expanduser().is_absolute():
+        raise QuorumError(
+            f"store={location} is relative, and a Ray job's working folder is deleted with the "
+            "job. Give an absolute path on a lasting disk, or s3://... or gs://..."
+        )
+
+
+def _check_settings(prepared: Prepared) -> None:
+    for column in prepared.book.columns:
+        if column.lacking and "generate" not in column.stratum.stages:
+            raise QuorumError(
+                f"The store lacks {len(column.lacking)} outputs of {column.model} in "
+                f"{column.stratum.language}. Add `generate` to stages, or check `store`."
+            )
+    for judge in prepared.judges:
+        if not judge.is_metric and batch_limits(judge) is None and judge.batch:
+            raise QuorumError(
+                f"{judge.provider} has no batch API. Set judge.{judge.name}.batch=false."
+            )
+    if prepared.plan.budget_usd is not None:
+        require_prices(prepared.judges)
+        hosted = {w.model.name: w.model.endpoint for w in prepared.book.work() if w.model.endpoint}
+        require_prices(hosted)
+
+
+@dataclass(frozen=True, repr=False)
+class Access:
+    """How this process reaches the APIs. Actors do not inherit its environment."""
+
+    judges: list[JudgeConfig]
+    # By the judge's fingerprint, or the hosted model's.
+    keys: dict[str, str | None]
+
+
+def check_access(judges: Sequence[JudgeConfig], work: Sequence[ModelWork]) -> Access:
+    """Finds every key, and that every model can run."""
+    endpoints: dict[str, Endpoint] = {j.fingerprint: j for j in judges if not j.is_metric}
+    endpoints |= {w.model.fingerprint: w.model.endpoint for w in work if w.model.endpoint}
+    keys: dict[str, str | None] = {judge.fingerprint: None for judge in judges}
+    keys |= {fingerprint: api_key_for(endpoint) for fingerprint, endpoint in endpoints.items()}
+    for each in work:
+        check_runnable(each.model)
+    return Access([j if j.is_metric else with_environment(j) for j in judges], keys)

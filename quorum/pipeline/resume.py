@@ -1,0 +1,120 @@
+"""Whether settings continue a stored run, or would change what it measures."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from quorum.config.base import Settings
+from quorum.config.model import ModelConfig
+from quorum.config.plan import Plan, Stratum
+from quorum.errors import QuorumError
+from quorum.generation.files import is_folder
+from quorum.generation.weights import resolve
+from quorum.pipeline.strata import Study
+from quorum.records.uses import ItemUse, JudgmentUse, OutputUse
+from quorum.store import Store
+
+_STAGES = ("generate", "pointwise", "pairwise")
+_JUDGE_SETTINGS = {"provider", "model", "revision", "effort", "temperature", "max_tokens", "pack"}
+
+
+def changed(run_id: str | None, what: str) -> QuorumError:
+    return QuorumError(
+        f"The run {run_id} was started with other settings: {what}. "
+        "Use the same ones, or a new run_id, which reuses every stored result that still applies."
+    )
+
+
+def pin_weights(study: Study, earlier: Plan | None) -> None:
+    """A resumed run keeps its commit of a hub model, whatever the hub holds by now."""
+    commits = {
+        (model.path, model.revision): model.weights
+        for stratum in (earlier.strata if earlier else ())
+        for model in stratum.models.values()
+        if model.path and not is_folder(model)
+    }
+    pinned: dict[str, ModelConfig] = {}
+
+    def pin(model: ModelConfig) -> ModelConfig:
+        if (settings := model.model_dump_json()) not in pinned:
+            commit = commits.get((model.path, model.revision))
+            pinned[settings] = (
+                model.model_copy(update={"weights": commit}) if commit else resolve(model)
+            )
+        return pinned[settings]
+
+    for key, stratum in study.strata.items():
+        models = {name: pin(model) for name, model in stratum.models.items()}
+        study.strata[key] = stratum.model_copy(update={"models": models})
+
+
+def continued(study: Study, earlier: Plan, store: Store) -> list[Stratum]:
+    """The strata of the run's new plan. Also notes a raised cap in the study's own."""
+    before = {(stratum.task, stratum.language): stratum for stratum in earlier.strata}
+    was, now = {*before, *earlier.unloaded}, {*study.strata, *study.unloaded}
+    if odd := sorted(was ^ now):
+        verb = "had" if odd[0] in was else "did not have"
+        raise changed(earlier.run_id, f"it {verb} {odd[0][0]} in {odd[0][1]}")
+    judges = {name for name, key in store.rows(JudgmentUse, ["judge", "judgment_key"]) if key}
+    models = {name for (name,) in store.rows(OutputUse, ["model"])}
+
+    strata = dict(before)
+    for key, new in study.strata.items():
+        old = before.get(key, new)
+        if difference := next(_differences(old, new, judges, models), None):
+            raise changed(earlier.run_id, difference)
+        caps = old.stop.earlier_caps
+        if judges and "pairwise" in old.stages and new.pairwise_limit > old.pairwise_limit:
+            caps += (old.pairwise_limit,)
+        new = new.model_copy(update={"stop": new.stop.model_copy(update={"earlier_caps": caps})})
+        study.strata[key] = new
+        stages = tuple(stage for stage in _STAGES if stage in (*old.stages, *new.stages))
+        strata[key] = new.model_copy(update={"stages": stages})
+    _refuse_other_items(study, store)
+    return list(strata.values())
+
+
+def _refuse_other_items(study: Study, store: Store) -> None:
+    for task, language, position, key in store.rows(
+        ItemUse, ["task", "language", "position", "item_key"]
+    ):
+        items = study.items.get((task, language), [])
+        if position < len(items) and items[position].key != key:
+            raise changed(store.run_id, f"its {language} items differ")
+
+
+def _differences(old: Stratum, new: Stratum, judges: set[str], models: set[str]) -> Iterator[str]:
+    """A judge or model that has given no result yet may still be put right."""
+    yield from _unequal("", old.model_dump(include={"seed", "samples"}), new)
+    yield from _unequal("task.", old.definition.model_dump(), new.definition)
+    if old.models.keys() != new.models.keys():
+        yield f"models was {list(old.models)}"
+    for name in models & old.models.keys():
+        if old.models[name].fingerprint != new.models[name].fingerprint:
+            yield f"the weights or settings of {name} differ"
+    if not judges:
+        return
+    if {*old.pairs} != {*new.pairs} or {*old.anchors} != {*new.anchors}:
+        yield f"anchor was {list(old.anchors) or 'null'}, with {len(old.pairs)} pairs"
+    if new.judges.keys() - old.judges.keys() or (judges & old.judges.keys()) - new.judges.keys():
+        yield f"judges was {list(old.judges)}"
+    for name in judges & old.judges.keys():
+        if old.judges[name].fingerprint != new.judges[name].fingerprint:
+            settings = old.judges[name].model_dump(include=_JUDGE_SETTINGS)
+            yield from _unequal(f"judge.{name}.", settings, new.judges[name])
+            yield f"judge.{name}.base_url was {old.judges[name].base_url}"
+    yield from _unequal("", {"weight": old.weight}, new)
+    settings = old.stop.model_dump(exclude={"cap", "earlier_caps", "max_missing"})
+    yield from _unequal("stop.", settings, new.stop)
+    if new.pairwise_limit < old.pairwise_limit or new.pointwise_limit < old.pointwise_limit:
+        yield (
+            f"it took up to {old.pairwise_limit} items, and scored {old.pointwise_limit}; "
+            "these can only rise"
+        )
+
+
+def _unequal(prefix: str, old: Mapping[str, Any], new: Settings) -> Iterator[str]:
+    current = new.model_dump(include=set(old))
+    for key, value in old.items():
+        if value != current[key]:
+            is_short = isinstance(value, int | float | None) or len(str(value)) < 40
+            yield f"{prefix}{key} was {value}" if is_short else f"{prefix}{key} differs"

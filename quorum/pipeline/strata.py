@@ -1,0 +1,185 @@
+"""Planning a sweep as a whole: its jobs and their data become one list of strata."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
+
+from quorum.config.judge import JudgeConfig
+from quorum.config.model import ModelConfig
+from quorum.config.plan import Stratum
+from quorum.config.run import RunConfig
+from quorum.config.stop import StopConfig
+from quorum.errors import QuorumError, suggestion, unknown
+from quorum.languages import find_language
+from quorum.records.outputs import Item
+from quorum.resources import shipped
+from quorum.sampling.order import shuffled
+from quorum.sampling.trail import StratumId
+from quorum.tasks.datasets import Dataset, load_dataset
+from quorum.tasks.prompts import rubric_for
+
+
+@dataclass
+class Study:
+    """Everything that a run is to measure."""
+
+    strata: dict[StratumId, Stratum] = field(default_factory=dict)
+    # In the run's order, as far as the run can reach.
+    items: dict[StratumId, list[Item]] = field(default_factory=dict)
+    datasets: dict[StratumId, Dataset] = field(default_factory=dict)
+    # Why each of these could not be loaded.
+    unloaded: dict[StratumId, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+def study_of(jobs: Sequence[RunConfig]) -> Study:
+    study = Study()
+    for job, dataset in zip(jobs, _datasets(jobs), strict=True):
+        label = f"{job.task.name}[{job.variant}]" if job.variant else job.task.name
+        study.notes += dataset.notes
+        if job.samples > 1 and not _can_sample(job, dataset):
+            why = "come from a file" if dataset.outputs else "are decoded greedily"
+            study.notes.append(f"{label} has one output per item, as its outputs {why}.")
+        for language in job.language or [*dataset.items, *dataset.failures]:
+            key = label, language
+            if language in dataset.failures:
+                study.unloaded[key] = dataset.failures[language]
+                continue
+            items = shuffled(dataset.items[language], job.seed)[: job.max_items]
+            stratum = _stratum(key, job, dataset, items)
+            study.strata[key] = _joined(study.strata.get(key, stratum), stratum)
+            study.items[key], study.datasets[key] = items, dataset
+    if not study.strata:
+        raise QuorumError(next(iter(study.unloaded.values())))
+    for key, stratum in study.strata.items():
+        study.items[key] = study.items[key][: stratum.reach]
+        if not stratum.judges:
+            study.notes.append(f"No judge was named for {key[0]}, so it has checks alone.")
+    return study
+
+
+def _datasets(jobs: Sequence[RunConfig]) -> list[Dataset]:
+    """Each job's data. Jobs that differ in language alone share one read."""
+
+    def source(job: RunConfig) -> tuple[str, str, bool]:
+        return job.dataset.model_dump_json(), job.task.model_dump_json(), job.language is None
+
+    sources = [source(job) for job in jobs]
+    loaded: dict[tuple[str, str, bool], Dataset] = {}
+    for job, key in zip(jobs, sources, strict=True):
+        if key not in loaded:
+            alike = (other for other, its in zip(jobs, sources, strict=True) if its == key)
+            names = dict.fromkeys(name for other in alike for name in other.language or ())
+            languages = [find_language(name) for name in names]
+            loaded[key] = load_dataset(job.dataset, job.task, languages or None)
+    return [loaded[key] for key in sources]
+
+
+def _stratum(key: StratumId, job: RunConfig, dataset: Dataset, items: Sequence[Item]) -> Stratum:
+    task, language = key
+    if dataset.outputs:
+        models, anchors = _systems(job, dataset, language), job.anchors
+    else:
+        models = _candidates(job)
+        anchors = job.default_anchors if job.model_names is None else job.anchors
+    anchors = tuple(anchor for anchor in anchors if anchor in models)
+    stop = _stop(job, task, language)
+    all_pairs = job.pairs == "all" or (job.pairs is None and stop.rule == "rank")
+    return Stratum(
+        task=task,
+        language=language,
+        definition=job.task,
+        dataset=job.dataset,
+        models=models,
+        anchors=anchors,
+        pairs=_pairs(list(models), anchors, all_pairs),
+        judges=_judges(job, items),
+        stop=stop,
+        stages=job.stages,
+        seed=job.seed,
+        samples=job.samples if _can_sample(job, dataset) else 1,
+        pointwise_items=job.pointwise_items,
+        weight=job.weights.get(language, 1),
+        n_items=len(items),
+    )
+
+
+def _can_sample(job: RunConfig, dataset: Dataset) -> bool:
+    return not dataset.outputs and job.task.sampling.temperature > 0
+
+
+def _systems(job: RunConfig, dataset: Dataset, language: str) -> dict[str, ModelConfig]:
+    """The file's systems that have outputs in this language."""
+    names = [*(dataset.outputs if job.model_names is None else job.model_names), *job.anchors]
+    for name in names:
+        if name not in dataset.outputs:
+            raise unknown("system in the data set:", name, dataset.outputs)
+    present = [name for name in names if name in dataset.systems(language)]
+    if not present:
+        raise QuorumError(f"None of these systems has outputs in {language}. Set `language`.")
+    return {name: ModelConfig(name=name, engine="provided") for name in present}
+
+
+def _candidates(job: RunConfig) -> dict[str, ModelConfig]:
+    for name in (*(job.model_names or ()), *job.anchors):
+        if name not in job.models:
+            raise QuorumError(
+                f"Unknown model {name!r}. {suggestion(name, shipped('model'))} "
+                "A hub id, a checkpoint folder or a model's YAML file works too."
+            )
+    if not job.models:
+        raise QuorumError("`models` is empty. Name one, as in models=[t5-small].")
+    return job.models
+
+
+def _pairs(
+    models: Sequence[str], anchors: Sequence[str], every: bool
+) -> tuple[tuple[str, str], ...]:
+    challengers = [model for model in models if model not in anchors]
+    if every or not anchors or not challengers:
+        return tuple(combinations([*challengers, *anchors], 2))
+    return tuple((model, anchor) for model in challengers for anchor in anchors)
+
+
+def _stop(job: RunConfig, task: str, language: str) -> StopConfig:
+    settings = job.stop.model_dump()
+    for entry in job.stratum_stops:
+        if entry.task in (None, task, job.task.name) and entry.language in (None, language):
+            settings |= entry.settings
+    return StopConfig.model_validate(settings)
+
+
+def _judges(job: RunConfig, items: Sequence[Item]) -> dict[str, JudgeConfig]:
+    """The default judge steps aside where it cannot work. One that the user named is an error."""
+    task = job.task
+    unjudgeable = next((item for item in items if rubric_for(task, item) is None), None)
+    unreferenced = next((item for item in items if not (item.reference or "").strip()), None)
+    if job.judge_names is None and (unjudgeable or (unreferenced and task.kind != "translation")):
+        return {}
+    if unjudgeable and job.judges:
+        raise QuorumError(
+            f"The task {task.name} has no rubric for item {unjudgeable.item_id}, so no judge can "
+            "judge it. Add a `rubric`, or run its checks alone with judges=[]."
+        )
+    if unreferenced and any(judge.is_metric for judge in job.judges.values()):
+        raise QuorumError(
+            f"chrF needs a reference, and item {unreferenced.item_id} in {unreferenced.language} "
+            "has none. Add references, or name a judge that needs none, as in judges=[anthropic]."
+        )
+    return job.judges
+
+
+def _joined(earlier: Stratum, later: Stratum) -> Stratum:
+    """Two jobs of a sweep over models or judges are one stratum with all of them."""
+    if (earlier.definition, earlier.dataset) != (later.definition, later.dataset):
+        raise QuorumError(f"Two tasks are called {later.task!r}. Give one another `name`.")
+    known = {frozenset(pair) for pair in earlier.pairs}
+    return earlier.model_copy(
+        update={
+            "models": earlier.models | later.models,
+            "judges": earlier.judges | later.judges,
+            "anchors": tuple(dict.fromkeys((*earlier.anchors, *later.anchors))),
+            "stages": tuple(dict.fromkeys((*earlier.stages, *later.stages))),
+            "pairs": (*earlier.pairs, *(p for p in later.pairs if frozenset(p) not in known)),
+        }
+    )

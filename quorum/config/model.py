@@ -36,7 +36,7 @@ class ModelConfig(Settings):
     engine: str = "auto"
     # A hub id or a checkpoint folder.
     path: str | None = None
-    # A branch, tag or commit on the hub.
+    # A branch, tag or commit on the hub. For an endpoint, any label for the weights behind it.
     revision: str | None = None
     # The resolved commit, or a local checkpoint's fingerprint. Filled in before a run starts.
     weights: str | None = None
@@ -53,6 +53,8 @@ class ModelConfig(Settings):
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     # Prompt and output together, in tokens. None: all that the model allows.
     max_model_len: int | None = Field(default=None, ge=2)
+    # Added to the task's `max_tokens`, for a model that thinks before it answers.
+    reasoning_tokens: int = Field(default=0, ge=0)
     # Passed to `vllm.LLM`, or to transformers' `from_pretrained`.
     options: dict[str, JsonValue] = Field(default_factory=dict)
 
@@ -107,12 +109,15 @@ class ModelConfig(Settings):
         return digest(
             self.engine,
             self.weights or self.path,
-            served and (served.provider, served.model, served.base_url, served.effort),
+            # Two servers may give one name to two models, and one model may move to another server.
+            served
+            and (served.provider, served.model, self.revision or served.base_url, served.effort),
             self.prompts,
             self.chat_template,
             self.chat_template_kwargs,
             self.dtype,
             self.max_model_len,
+            self.reasoning_tokens,
             {key: value for key, value in self.options.items() if key not in _SPEED_OPTIONS},
         )
 

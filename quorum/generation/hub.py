@@ -24,14 +24,14 @@ def commit_of(model: ModelConfig) -> str:
         except (httpx2.TransportError, errors.OfflineModeIsEnabled, errors.HfHubHTTPError) as error:
             if _is_refusal(error):
                 raise
-            return str(
-                api.resolve_revision(repository, revision=model.revision, local_files_only=True)
-            )
+            return api.resolve_revision(
+                repository, revision=model.revision, local_files_only=True
+            ).resolved
         require_safetensors(model, [file.rfilename for file in info.siblings or []])
         if info.gated and not _is_cached(repository, info.sha):
             api.auth_check(repository)
         # This call leaves the commit in the cache, for a later start without the hub.
-        return str(api.resolve_revision(repository, revision=model.revision))
+        return api.resolve_revision(repository, revision=model.revision).resolved
 
 
 def download(model: ModelConfig, patterns: list[str] = WANTED) -> str:

@@ -68,9 +68,10 @@ class Pool(threading.Thread):
 
     def cancel(self) -> None:
         """Also withdraws the actors that still wait for a node."""
-        self.cancelled = True
         if self.executor is not None:
             self.executor.shutdown(force=True)
+        # For an executor that is only now starting.
+        self.cancelled = True
 
     def _dataset(self) -> Any:
         model = self._model

@@ -134,9 +134,11 @@ class _Run:
         return other._watchdog.is_working and ("GPU" in other.needs) == ("GPU" in self.needs)
 
     def _announce_wait(self, now: float) -> None:
-        is_waiting = self._watchdog.waited(now) > _ANNOUNCE_WAIT_SECONDS
+        model = self._work.model
+        is_waiting = self._watchdog.waited(now) > min(
+            _ANNOUNCE_WAIT_SECONDS, model.node_timeout / 2
+        )
         if is_waiting and not self._wait_announced:
-            model = self._work.model
             logger.warning(
                 "%s is waiting for a node with %s, for up to %g s.",
                 model.name,

@@ -20,7 +20,7 @@ class ChatFormat:
         if model.chat_template:
             self._variables["chat_template"] = model.chat_template
         # Mistral's tokenizers have a chat format, but no template attribute.
-        self._is_chat = bool(model.chat_template or getattr(tokenizer, "chat_template", True))
+        self.is_chat = bool(model.chat_template or getattr(tokenizer, "chat_template", True))
         specials = {
             *tokenizer.all_special_ids,
             *(i for i, t in getattr(tokenizer, "added_tokens_decoder", {}).items() if t.special),
@@ -31,7 +31,7 @@ class ChatFormat:
 
     def encode(self, prompt: Prompt) -> list[int]:
         system, messages = prompt.system, prompt.messages
-        if not self._is_chat:
+        if not self.is_chat:
             parts = [system, *(text for _, text in messages)]
             return self._tokenizer.encode("\n\n".join(filter(None, parts)))
         if not system:

@@ -38,7 +38,9 @@ def decode(network: Any, rows: Sequence[Row], ends: Collection[int]) -> None:
             for place, likeliest in enumerate(logits.argmax(-1).tolist()):
                 row, stream = active[place]
                 greedy = stream is None
-                row.output.append(likeliest if greedy else _draw(logits[place], row, stream))
+                row.output.append(
+                    likeliest if greedy else draw(logits[place], row.sampling, stream)
+                )
             going = [
                 place
                 for place, (row, _) in enumerate(active)
@@ -52,14 +54,14 @@ def decode(network: Any, rows: Sequence[Row], ends: Collection[int]) -> None:
             batch.feed(torch.tensor([row.output[-1:] for row, _ in active], device=network.device))
 
 
-def _draw(logits: Any, row: Row, stream: Any) -> int:
+def draw(logits: Any, sampling: Sampling, stream: Any) -> int:
     logits = logits.cpu().double()
-    chances = ((logits - logits.max()) / row.sampling.temperature).softmax(-1)
-    if row.sampling.top_p < 1:
+    chances = ((logits - logits.max()) / sampling.temperature).softmax(-1)
+    if sampling.top_p < 1:
         # Tokens below this floor hold less than 1 - top_p in all, so they need no sorting.
-        ranked = chances[chances >= (1 - row.sampling.top_p) / len(chances)]
+        ranked = chances[chances >= (1 - sampling.top_p) / len(chances)]
         ranked = ranked.sort(descending=True).values
-        least = ranked[ranked.cumsum(0) - ranked < row.sampling.top_p][-1]
+        least = ranked[ranked.cumsum(0) - ranked < sampling.top_p][-1]
         chances = chances.where(chances >= least, 0)
     running = chances.cumsum(0)
     point = torch.rand((), generator=stream, dtype=running.dtype) * running[-1]

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
@@ -48,6 +49,9 @@ class TransformersEngine:
         return [self._completion(row) for row in rows]
 
     def _row(self, prompt: Prompt) -> Row:
+        if self._is_seq2seq and not self.format.is_chat:
+            # Such a model reads its task from the first words, and would translate a system prompt.
+            prompt = replace(prompt, system=None)
         tokens = self.format.encode(prompt)
         if self._is_seq2seq:
             room = self._positions - 1 if len(tokens) <= self._context else 0

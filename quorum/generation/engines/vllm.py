@@ -40,6 +40,8 @@ class VllmEngine:
         # Beside the weights, so that one persistent volume keeps both between starts.
         os.environ.setdefault("VLLM_CACHE_ROOT", os.path.join(HF_HOME, "vllm"))
         os.environ.setdefault("VLLM_NO_USAGE_STATS", "1")
+        # In this process, so that an error arrives with its cause and the GPU goes with the worker.
+        os.environ.setdefault("VLLM_ENABLE_V1_MULTIPROCESSING", "0")
         from vllm import LLM
 
         self.llm = LLM(weights_folder(model), **llm_arguments(model))

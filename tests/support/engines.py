@@ -1,0 +1,74 @@
+"""A scripted engine, and requests for it. It answers each prompt with the prompt in capitals."""
+
+import os
+import time
+from pathlib import Path
+
+from quorum.config.model import ModelConfig
+from quorum.config.task import Sampling, Task
+from quorum.generation.engines.base import Completion
+from quorum.generation.requests import ModelWork, request_for
+from quorum.records.outputs import Item
+
+
+class Scripted:
+    """Its `options`: `fault` from call number `from_call` on (0 is the load), `seconds` per call,
+    `once` (a file that limits the fault to one time) and `log` (a file of loads and calls).
+    """
+
+    def __init__(self, model):
+        self.name, self.options, self.calls = model.name, model.options, 0
+        self._step("load")
+
+    def complete(self, prompts):
+        self.calls += 1
+        self._step("call")
+        time.sleep(self.options.get("seconds", 0))
+        return [Completion(prompt.messages[-1][1].upper(), "stop", 3, 2) for prompt in prompts]
+
+    def _step(self, event):
+        if log := self.options.get("log"):
+            with open(log, "a") as file:
+                file.write(f"{self.name} {event} {os.getpid()}\n")
+        fault = self.options.get("fault")
+        if not fault or self.calls < self.options.get("from_call", 0):
+            return
+        if once := self.options.get("once"):
+            if Path(once).exists():
+                return
+            Path(once).touch()
+        if fault == "out_of_memory":
+            raise RuntimeError("CUDA out of memory.\nTried to allocate 2.00 GiB.")
+        if fault == "die":
+            os._exit(1)
+        time.sleep(3600)
+
+
+def scripted(name="scripted", **settings):
+    defaults = {"engine": "tests.support.engines:Scripted", "cpus": 1, "batch_size": 2}
+    return ModelConfig(name=name, **{**defaults, **settings})
+
+
+def item(source, language="german", item_id="1", **fields):
+    return Item(
+        dataset="test",
+        language=language,
+        item_id=item_id,
+        source=source,
+        variety=language.title(),
+        **fields,
+    )
+
+
+def task(**sampling):
+    return Task(name="test", sampling=Sampling(**sampling))
+
+
+def work_for(model, n=10, languages=("german",)):
+    items = [item(f"{each} {i}", each, str(i)) for each in languages for i in range(n)]
+    return ModelWork(model, [request_for(model, task(), each, 0, 0) for each in items])
+
+
+def events(log):
+    """(model, "load" or "call", process id) in the order in which they happened."""
+    return [tuple(line.split()) for line in Path(log).read_text().splitlines()]

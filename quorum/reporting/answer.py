@@ -51,6 +51,14 @@ def leading_rows(report: Report, rows: Sequence[ComparisonRow]) -> list[Comparis
     return [row for row in rows if row.provider in leading[row.task]]
 
 
+def deciders(report: Report) -> str:
+    names = dict.fromkeys(row.provider for row in leading_rows(report, report.overall))
+    seated = listed(dict.fromkeys(name for row in report.strata for name in row.panel_judges))
+    return listed(
+        f"the majority of {seated}" if n == PANEL else judge_label(report, n) for n in names
+    )
+
+
 def verdict(row: ComparisonRow) -> str:
     """A few words for a table's cell."""
     if row.winner:

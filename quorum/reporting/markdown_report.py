@@ -77,8 +77,8 @@ def _details(report: Report) -> Iterator[str]:
     }.items():
         yield from _section(title, tables.win_rates(report, rows), tables.other_rates(report, rows))
     yield from _section("Scores", tables.scores(report, report.scores))
-    yield from _section("Checks", tables.checks(report))
-    yield from _section("Outputs", tables.outputs(report))
+    yield from _section("Checks", tables.checks(report.checks))
+    yield from _section("Outputs", tables.outputs(report.outputs))
     yield from _section("Judges against people", tables.calibration(report, report.judges))
     yield from _section("Judge audits", tables.biases(report, report.judges))
     yield from _section(

@@ -3,6 +3,7 @@
 from quorum.reporting.build import analyse, build_report
 from quorum.reporting.items import items_parquet
 from quorum.reporting.markdown_report import render_markdown
+from quorum.reporting.page.render import render_page
 from quorum.reporting.report import Report
 from quorum.store import Store
 
@@ -13,5 +14,6 @@ def write_reports(store: Store) -> Report:
     report = build_report(store, analysis)
     store.put("report.json", report.model_dump_json(indent=1).encode() + b"\n")
     store.put("report.md", render_markdown(report).encode())
+    store.put("report.html", render_page(report, analysis).encode())
     store.put("items.parquet", items_parquet(analysis.view, analysis.assessment))
     return report

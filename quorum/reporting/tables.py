@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from quorum.calibration.rows import JudgeRow
+from quorum.calibration.rows import JudgeAgreementRow, JudgeRow
 from quorum.reporting.answer import findings, judge_label, shown_judges, tasks_of, verdict
 from quorum.reporting.formats import (
     UNKNOWN,
@@ -17,7 +17,7 @@ from quorum.reporting.formats import (
     span,
 )
 from quorum.reporting.report import Report
-from quorum.reporting.rows import ComparisonRow, ScoreRow
+from quorum.reporting.rows import CheckRow, ComparisonRow, OutputRow, ScoreRow
 from quorum.reporting.warnings import reasons
 from quorum.stats.agreement import Estimate
 
@@ -77,7 +77,7 @@ def summary(report: Report) -> Table:
         main = [row for row in report.scores if row.is_metric or row.dimension == "overall"]
         if report.scores:
             return scores(report, main or report.scores, brief=True)
-        return checks(report) if report.checks else outputs(report)
+        return checks(report.checks) if report.checks else outputs(report.outputs)
     rows = leading
     if len(leading) <= 3:
         shown = {task: shown_judges(report, task) for task in tasks_of(report)}
@@ -180,8 +180,7 @@ def scores(report: Report, rows: Sequence[ScoreRow], brief: bool = False) -> Tab
     return table(rows, columns if brief else columns | {"Tier": lambda r: r.tier})
 
 
-def checks(report: Report, rows: Sequence[Any] | None = None) -> Table:
-    rows = report.checks if rows is None else rows
+def checks(rows: Sequence[CheckRow]) -> Table:
     return table(
         rows,
         _place(rows)
@@ -195,8 +194,7 @@ def checks(report: Report, rows: Sequence[Any] | None = None) -> Table:
     )
 
 
-def outputs(report: Report, rows: Sequence[Any] | None = None) -> Table:
-    rows = report.outputs if rows is None else rows
+def outputs(rows: Sequence[OutputRow]) -> Table:
     return table(
         rows,
         _place(rows)
@@ -250,7 +248,7 @@ def biases(report: Report, rows: Sequence[JudgeRow]) -> Table:
     )
 
 
-def agreement(report: Report, rows: Sequence[Any]) -> Table:
+def agreement(report: Report, rows: Sequence[JudgeAgreementRow]) -> Table:
     return table(
         rows,
         _place(rows)

@@ -126,7 +126,7 @@ class _Cards:
             cards.append((*key, results, tiers))
         return {
             "task": config.task,
-            "language": config.language,
+            "label": self._stratum.items[0].variety if self._stratum.items else config.language,
             "samples": config.samples,
             "models": self._models,
             "judges": self._judges,

@@ -1,0 +1,84 @@
+"""Rows split by task, language or judge, of which the page shows one part at a time."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from quorum.reporting.answer import judge_label, languages_of, shown_judges, tasks_of
+from quorum.reporting.grouping import grouped
+from quorum.reporting.report import Report
+from quorum.reporting.rows import ALL
+
+_TITLES = {"task": "Task", "language": "Language", "provider": "Judge"}
+
+
+@dataclass(frozen=True)
+class Menu:
+    field: str
+    title: str
+    # Each value's label.
+    options: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Panel:
+    keys: dict[str, str]
+    caption: str
+    rows: list[Any]
+    # Paper has no menus, so it gets the first panel of each task.
+    printed: bool
+
+
+@dataclass(frozen=True)
+class Panels:
+    menus: list[Menu]
+    panels: list[Panel]
+
+
+def split(report: Report, rows: Iterable[Any], *fields: str) -> Panels:
+    """By task, and by each of `fields`. A field with one value gets no menu."""
+    fields = ("task", *fields)
+    groups = grouped(rows, lambda row: tuple(getattr(row, field) for field in fields))
+    menus = [
+        Menu(field, _TITLES[field], {value: _label(report, field, value) for value in values})
+        for index, field in enumerate(fields)
+        if len(values := dict.fromkeys(key[index] for key in groups)) > 1
+    ]
+    firsts = {keys[0] for keys in grouped(groups, lambda key: key[0]).values()}
+    panels = []
+    for key, group in groups.items():
+        values = dict(zip(fields, key, strict=True))
+        caption = " · ".join(menu.options[values[menu.field]] for menu in menus)
+        panels.append(Panel(values, caption, group, key in firsts))
+    return Panels(menus, panels)
+
+
+def worth_showing(report: Report, rows: Iterable[Any]) -> list[Any]:
+    """Pooled rows and the leading judge first, less the rows that only repeat others."""
+    tasks = tasks_of(report)
+    judges = {task: shown_judges(report, task) for task in tasks}
+    places = {}
+    for task in tasks:
+        languages = languages_of(report, task)
+        places[task] = [ALL, *languages] if languages[1:] else languages
+    return sorted(
+        (r for r in rows if r.provider in judges[r.task] and r.language in places[r.task]),
+        key=lambda r: (
+            tasks.index(r.task),
+            places[r.task].index(r.language),
+            judges[r.task].index(r.provider),
+        ),
+    )
+
+
+def language_label(report: Report, language: str) -> str:
+    if language == ALL:
+        return "All languages"
+    varieties = {row.variety for row in report.strata if row.language == language}
+    return varieties.pop() if len(varieties) == 1 else language.title()
+
+
+def _label(report: Report, field: str, value: str) -> str:
+    if field == "language":
+        return language_label(report, value)
+    return judge_label(report, value) if field == "provider" else value

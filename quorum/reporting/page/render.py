@@ -1,0 +1,95 @@
+"""Filling the page's template. Every text is escaped, and only the page's own code may run."""
+
+import base64
+import hashlib
+from functools import partial
+from importlib.resources import files
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from quorum.calibration.tiers import Tier
+from quorum.reporting import answer, assurance, formats, tables
+from quorum.reporting.build import Analysis
+from quorum.reporting.grouping import grouped
+from quorum.reporting.page import charts, panels
+from quorum.reporting.page.embedded import embed
+from quorum.reporting.report import Report
+from quorum.reporting.rows import ComparisonRow
+
+# Each tier's short name, and its meaning.
+TIERS = {
+    Tier.JUDGE_ONLY: ("one judge", "One judge saw it."),
+    Tier.MULTI_JUDGE_CONVERGED: ("judges agree", "All judges that saw it agree."),
+    Tier.MULTI_JUDGE_DIVERGED_UNRESOLVED: ("judges differ", "The judges that saw it do not agree."),
+    Tier.HUMAN_SPOT_CHECKED: ("spot-checked", "A person labelled it, or some of its items."),
+    Tier.HUMAN_CALIBRATED: (
+        "calibrated",
+        "Its judge passed calibration against people, for this language, task and rubric.",
+    ),
+}
+_SCRIPTS = (
+    "annotate/static/diff.js",
+    "reporting/page/static/panels.js",
+    "reporting/page/static/cards.js",
+    "reporting/page/static/items.js",
+)
+_STYLE = "reporting/page/static/report.css"
+
+
+def render_page(report: Report, analysis: Analysis) -> str:
+    style, script = _asset(_STYLE), "\n".join(map(_asset, _SCRIPTS))
+    policy = (
+        f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; "
+        "img-src data:; base-uri 'none'; form-action 'none'"
+    )
+    return (
+        _environment(report, analysis)
+        .get_template("report.html")
+        .render(
+            policy=policy,
+            style=Markup(style),
+            script=Markup(script),
+            items=embed(analysis.view, analysis.assessment),
+        )
+    )
+
+
+def _environment(report: Report, analysis: Analysis) -> Environment:
+    contests = {contest.key: contest for contest in analysis.contests}
+
+    def funnel(row: ComparisonRow) -> charts.Funnel | None:
+        return charts.funnel(contests[row.task, row.language, *row.pair, row.provider])
+
+    environment = Environment(
+        loader=PackageLoader("quorum.reporting.page"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(
+        report=report,
+        answer=answer,
+        assurance=assurance,
+        formats=formats,
+        tables=tables,
+        charts=charts,
+        tiers=TIERS,
+        funnel=funnel,
+        by_pair=partial(grouped, key=lambda row: row.pair),
+        by_language=partial(grouped, key=lambda row: row.language),
+        split=partial(panels.split, report),
+        worth_showing=partial(panels.worth_showing, report),
+        language_label=partial(panels.language_label, report),
+        judge_label=partial(answer.judge_label, report),
+    )
+    return environment
+
+
+def _asset(path: str) -> str:
+    return files("quorum").joinpath(path).read_text(encoding="utf-8")
+
+
+def _hash(code: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()}'"

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.special import expit
 
 from benchmarks.statistics_suite.figure import Figure
 from quorum.sampling.rules.findings import leaderboard, overall
+from quorum.stats.length import Lengths, length_controlled
 from tests.support.simulation import Trial, all_pairs, draw, stratum, tournament
 
 N_ITEMS = 150
@@ -48,7 +50,7 @@ def rating_coverage(
     star: bool = False,
     **stop: object,
 ) -> tuple[float, float]:
-    """Of six models' ratings, and of their rank ranges. A `star` has only the pairs of one model."""
+    """Of six models' ratings and rank ranges. A `star` has only the pairs of one model."""
     pairs = all_pairs(6)[: 5 if star else None]
     rng, trial = np.random.default_rng(7), _trial(languages, judges, pairs=pairs, **stop)
     truth = 100 * np.exp(STRENGTHS) / np.exp(STRENGTHS).mean()
@@ -62,6 +64,25 @@ def rating_coverage(
                 (r.ci_low <= truth[model] <= r.ci_high, r.rank_low <= 6 - model <= r.rank_high)
             )
     return tuple(np.mean(held, axis=0))
+
+
+def length_coverage(runs: int, n_models: int) -> float:
+    """A judge that likes length, on items that differ in ease, with wordy and terse models."""
+    rng, items = np.random.default_rng(9), [str(i) for i in range(N_ITEMS)]
+    population = rng.standard_normal(100_000)
+    levels = np.linspace(-0.5, 0.8, n_models)[:, None]
+    truth = expit(levels + population).mean(axis=1)
+    held = []
+    for _ in range(runs):
+        differences = rng.normal(rng.normal(0, 0.7, (n_models, 1)), 1, (n_models, N_ITEMS))
+        taste = rng.normal(1, 0.3, (n_models, 1))
+        chances = expit(levels + taste * np.tanh(differences) + rng.standard_normal(N_ITEMS))
+        outcomes = (rng.random(chances.shape) < chances).astype(float)
+        rates = length_controlled(
+            [Lengths(items, *rows) for rows in zip(outcomes, differences, strict=True)]
+        )
+        held += [r.ci_low <= true <= r.ci_high for r, true in zip(rates, truth, strict=True)]
+    return np.mean(held)
 
 
 POOLED = {
@@ -95,3 +116,8 @@ def figures(runs: int = 1000) -> Iterator[Figure]:
         held, ranks = rating_coverage(runs // 2, **setting)
         yield Figure(f"ratings, {name}: coverage", held, least=0.93, most=0.97)
         yield Figure(f"rank ranges, {name}: coverage", ranks, least=0.93)
+    for n_models in (1, 6):
+        held = length_coverage(runs, n_models)
+        yield Figure(
+            f"length-controlled rate, {n_models} against the anchor: coverage", held, least=0.93
+        )

@@ -73,10 +73,7 @@ def forecast(outcomes: Sequence[Outcomes], half_width: float, look: int, n_items
     """The lowest cap, at a look, by which TARGET of these comparisons are expected to resolve."""
     rng = np.random.default_rng(0)
     needed = np.array([items_needed(tally(seen), half_width, rng) for seen in outcomes])
-    # Comparisons that all of the data cannot resolve would only raise the cap for the rest.
-    possible = needed[needed <= n_items]
-    wanted = np.quantile(possible, TARGET) if len(possible) else n_items
-    cap = min(math.ceil(wanted / look) * look, n_items)
+    cap = min(math.ceil(np.quantile(needed, TARGET) / look) * look, n_items)
     used = np.minimum(np.ceil(needed / look) * look, cap)
     return Forecast(cap, float(np.mean(needed <= cap)), used.mean(axis=1))
 

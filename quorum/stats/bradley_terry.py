@@ -1,8 +1,10 @@
 """The Bradley-Terry fit by Newton's method, for many tables of wins at once."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import expit
 
 from quorum.stats.clusters import Codes
@@ -31,12 +33,18 @@ class Graph:
         return np.einsum("...ij->...i", table) - np.einsum("...ij->...j", table)
 
     def information(self, weights: Floats) -> Floats:
-        """The graph's weighted Laplacian, made invertible by pinning the mean strength."""
+        """The graph's weighted Laplacian, made invertible by pinning each group's mean."""
         table = np.zeros((*weights.shape[:-1], self.n_models, self.n_models))
         table[..., self.first, self.second] = table[..., self.second, self.first] = -weights
         models = np.arange(self.n_models)
         table[..., models, models] = -np.einsum("...ij->...i", table)
-        return table + 1 / self.n_models
+        return table + self.linked / self.n_models
+
+    @cached_property
+    def linked(self) -> NDArray[np.bool_]:
+        """Model by model, whether a chain of edges connects the two."""
+        groups = self.groups()
+        return groups[:, None] == groups[None, :]
 
     def prior(self) -> Floats:
         """Per edge, the wins and the losses that add up to about one tied game per model."""
@@ -58,7 +66,7 @@ def fit(
 ) -> tuple[Floats, bool]:
     """Log strengths with mean 0, and whether they converged. The last axis runs over edges.
 
-    The graph must be connected, and no group of models may have won all of its games.
+    No set of models may have won all of its games against the rest.
     """
     games = wins + losses
     strengths = np.zeros((*wins.shape[:-1], graph.n_models)) + (0 if start is None else start)

@@ -11,7 +11,7 @@ Codes = NDArray[np.intp]
 
 
 def item_codes(groups: Sequence[Sequence[str]]) -> tuple[list[Codes], int]:
-    """Each group's ids as numbers from 0, in the order of the sorted ids, and how many there are."""
+    """Each group's ids as numbers from 0, in sorted order, and how many ids there are."""
     number = {item: code for code, item in enumerate(sorted(set(chain.from_iterable(groups))))}
     codes = [np.fromiter(map(number.__getitem__, ids), np.intp, len(ids)) for ids in groups]
     return codes, len(number)

@@ -1,11 +1,11 @@
 """The win rate to expect if both outputs had the same length."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit
+from numpy.typing import NDArray
+from scipy.special import expit
 
 from quorum.stats.clusters import item_codes, student
 from quorum.stats.wilson import Z_95, Floats, Interval, wilson
@@ -13,10 +13,9 @@ from quorum.stats.wilson import Z_95, Floats, Interval, wilson
 FEWEST_ITEMS = 10
 # Where under this share of items has the longer output on one side, equal length is barely seen.
 LEAST_OVERLAP = 0.1
-# Precisions of the normal priors on the intercept, the length term and the difficulty term.
-_PRIORS = np.array([0.02, 0.25, 0.25])
-# The precision of the prior on an item's difficulty.
-_DIFFICULTY_PRIOR = 0.5
+# Variances of normal priors, in log odds: of a model's level, of the judge's taste for length, of
+# how that taste varies by model, of an item's ease, and of how much a model responds to ease.
+_LEVEL, _TASTE, _TASTE_BY_MODEL, _EASE, _RESPONSE = 50.0, 9.0, 0.16, 3.0, 1.0
 
 
 @dataclass(frozen=True)
@@ -50,54 +49,106 @@ class LengthControlled:
 def length_controlled(models: Sequence[Lengths]) -> list[LengthControlled | None]:
     """A rate for each model that one judge compared with one anchor, with ties left out.
 
-    The other models show how hard the anchor is to beat on each item. None where fewer than
-    FEWEST_ITEMS are decisive.
+    The other models show how hard the anchor is to beat on each item, and how much the judge
+    likes length. None where fewer than FEWEST_ITEMS are decisive.
     """
+    if not models:
+        return []
     codes, n_items = item_codes([m.items for m in models])
-    kept = [~np.isnan(m.outcomes + m.differences) & (m.outcomes != 0.5) for m in models]
-    surprise, information = np.zeros((2, len(models), n_items))
-    for row, (model, items, keep) in enumerate(zip(models, codes, kept, strict=True)):
-        rate = (model.outcomes[keep].sum() + 0.5) / (keep.sum() + 1)
-        surprise[row, items[keep]] = model.outcomes[keep] - rate
-        information[row, items[keep]] = rate * (1 - rate)
-    # Each model's own outcomes are left out of the difficulty that explains them.
-    ease = (surprise.sum(axis=0) - surprise) / (
-        information.sum(axis=0) - information + _DIFFICULTY_PRIOR
-    )
+    outcomes, differences = np.full((2, len(models), n_items), np.nan)
+    for row, (model, items) in enumerate(zip(models, codes, strict=True)):
+        outcomes[row, items], differences[row, items] = model.outcomes, model.differences
+    seen = ~np.isnan(outcomes + differences) & (outcomes != 0.5)
+    fit = _Fit(np.where(seen, outcomes, 0), seen)
+    features = np.zeros((*seen.shape, 3))
+    features[..., 0] = 1
+    for row, keep in enumerate(seen):
+        if keep.any():
+            known = differences[row, keep]
+            features[row, keep, 1] = np.tanh(known / (known.std() or 1))
+
+    means = np.tile([0.0, 0.0, 1.0], (len(models), 1))
+    variances = np.tile([_LEVEL, _TASTE, _RESPONSE], (len(models), 1))
+    weights, _ = fit.logistic(features, means, variances, means)
+    features[..., 2] = fit.ease(_times(features, weights))
+    weights, covariances = fit.logistic(features, means, variances, weights)
+    means[:, 1], variances[:, 1] = _taste_from_others(weights[:, 1], covariances[:, 1, 1])
+    weights, covariances = fit.logistic(features, means, variances, weights)
     return [
-        _controlled(model.outcomes[keep], model.differences[keep], ease[row, items[keep]])
-        for row, (model, items, keep) in enumerate(zip(models, codes, kept, strict=True))
+        _at_equal_length(
+            features[row, keep], differences[row, keep], weights[row], covariances[row]
+        )
+        for row, keep in enumerate(seen)
     ]
 
 
-def _controlled(outcomes: Floats, differences: Floats, ease: Floats) -> LengthControlled | None:
-    n = len(outcomes)
+def _times(matrices: Floats, vectors: Floats) -> Floats:
+    return (matrices @ vectors[..., None])[..., 0]
+
+
+@dataclass(frozen=True)
+class _Fit:
+    """Outcomes by model and item, and which of them count."""
+
+    outcomes: Floats
+    seen: NDArray[np.bool_]
+
+    def _errors(self, log_odds: Floats) -> tuple[Floats, Floats]:
+        expected = expit(log_odds)
+        return self.seen * (self.outcomes - expected), self.seen * expected * (1 - expected)
+
+    def logistic(
+        self, features: Floats, means: Floats, variances: Floats, weights: Floats
+    ) -> tuple[Floats, Floats]:
+        """Per model, the weights' posterior mode and covariance under normal priors."""
+        across = features.transpose(0, 2, 1)
+        for _ in range(100):
+            errors, information = self._errors(_times(features, weights))
+            slope = _times(across, errors) - (weights - means) / variances
+            curvature = (across * information[:, None]) @ features + np.eye(3) / variances[:, None]
+            covariances = np.linalg.inv(curvature)
+            step = _times(covariances, slope)
+            longest = np.abs(step).max(axis=1, keepdims=True)
+            weights = weights + step / np.maximum(longest, 1)
+            if longest.max() < 1e-3:
+                break
+        return weights, covariances
+
+    def ease(self, log_odds: Floats) -> Floats:
+        """How easy the anchor is to beat on each item, as the other models show it."""
+        ease = np.zeros(log_odds.shape[1])
+        for _ in range(8):
+            errors, information = self._errors(log_odds + ease)
+            precision = information.sum(axis=0) + 1 / _EASE
+            ease += np.clip((errors.sum(axis=0) - ease / _EASE) / precision, -1, 1)
+        errors, information = self._errors(log_odds + ease)
+        # A Newton step to the fit without the model, whose outcome must not explain itself.
+        slope = errors.sum(axis=0) - errors - ease / _EASE
+        return ease + slope / (information.sum(axis=0) - information + 1 / _EASE)
+
+
+def _taste_from_others(slopes: Floats, variances: Floats) -> tuple[Floats, Floats]:
+    """The mean and variance of each model's length term, given the other models' terms."""
+    # Each slope was fitted under the prior, which must count only once.
+    precision = np.maximum(1 / variances - 1 / _TASTE, 0)
+    discount = 1 / (1 + precision * _TASTE_BY_MODEL)
+    weight, pull = precision * discount, slopes / variances * discount
+    shared = 1 / (weight.sum() - weight + 1 / _TASTE)
+    return shared * (pull.sum() - pull), shared + _TASTE_BY_MODEL
+
+
+def _at_equal_length(
+    features: Floats, differences: Floats, weights: Floats, covariance: Floats
+) -> LengthControlled | None:
+    n = len(differences)
     if n < FEWEST_ITEMS:
         return None
-    length = np.tanh(differences / (differences.std() or 1))
-    features = np.column_stack([np.ones(n), length, ease - ease.mean()])
-    weights, covariance = _logistic(features, outcomes)
-
-    at_equal_length = features * [1, 0, 1]
-    expected = expit(at_equal_length @ weights)
+    features = features * [1, 0, 1]
+    expected = expit(features @ weights)
     rate = float(expected.mean())
-    slope = (expected * (1 - expected)) @ at_equal_length / n
+    slope = (expected * (1 - expected)) @ features / n
     variance = slope @ covariance @ slope + expected.var() / n
     effective_n = rate * (1 - rate) / variance * (Z_95 / student(Z_95, n - 2)) ** 2
     low, high = wilson(rate * effective_n, effective_n) or Interval(0, 1)
     overlap = min(np.mean(differences >= 0), np.mean(differences <= 0))
     return LengthControlled(rate, low, high, float(overlap))
-
-
-def _logistic(features: Floats, outcomes: Floats) -> tuple[Floats, Floats]:
-    """The posterior mode of the weights, and their covariance."""
-    weights = np.array([logit((outcomes.sum() + 0.5) / (len(outcomes) + 1)), 0, 0])
-    step = np.full(3, math.inf)
-    for _ in range(100):
-        expected = expit(features @ weights)
-        curvature = (features.T * (expected * (1 - expected))) @ features + np.diag(_PRIORS)
-        if np.abs(step).max() < 1e-4:
-            break
-        step = np.linalg.solve(curvature, (outcomes - expected) @ features - _PRIORS * weights)
-        weights += step / max(np.abs(step).max() / 2, 1)
-    return weights, np.linalg.inv(curvature)

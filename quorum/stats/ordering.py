@@ -74,5 +74,5 @@ def ordering(
 
     settled = (gap > z * error) | (gap + z * error < logit(0.5 + margin))
     np.fill_diagonal(settled, True)
-    stakes = ~settled * np.exp(-0.5 * gap**2 / variance) / variance
+    stakes = (~settled & graph.linked) * np.exp(-0.5 * gap**2 / variance) / variance
     return Ordering(graph, settled, stakes, covariance, worth)

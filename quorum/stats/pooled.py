@@ -42,7 +42,7 @@ class PooledRate:
 
 
 def pooled_rate(series: Sequence[Series], *, ties_as_half: bool = False) -> PooledRate | None:
-    """The win rate on a mix of items drawn from the series by weight. None with nothing to count."""
+    """The win rate on a mix of items drawn from the series by weight, if any are counted."""
     series = [s for s in series if s.weight > 0 and not np.isnan(s.outcomes).all()]
     if not series:
         return None

@@ -81,7 +81,7 @@ class Leaderboard:
 
 
 def leaderboard(
-    games: Sequence[Games], anchors: Collection[str] = (), *, seed: int = 0
+    games: Sequence[Games], anchors: Collection[str] = (), *, seed: int = 0, z: float = Z_95
 ) -> Leaderboard:
     """Strengths scaled so that the anchors' mean, or without anchors the pool's, is 100."""
     games = [g for g in games if g.weight > 0 and not np.isnan(g.scores).all()]
@@ -90,7 +90,7 @@ def leaderboard(
     models, graph, _ = _graph(games)
     group_of = dict(zip(models, graph.groups().tolist(), strict=True))
     boards = [
-        _connected([g for g in games if group_of[g.model] == group], anchors, seed)
+        _connected([g for g in games if group_of[g.model] == group], anchors, seed, z)
         for group in sorted(set(group_of.values()))
     ]
     # Any model of another group may be better, or worse.
@@ -114,7 +114,9 @@ def _graph(games: Sequence[Games]) -> tuple[list[str], Graph, list[tuple[int, bo
     return models, Graph(len(models), *np.array(list(edges)).T), places
 
 
-def _connected(games: Sequence[Games], anchors: Collection[str], seed: int) -> Leaderboard:
+def _connected(
+    games: Sequence[Games], anchors: Collection[str], seed: int, z: float
+) -> Leaderboard:
     models, graph, places = _graph(games)
     table = _by_item(games, places, len(graph.first))
     wins, losses = np.maximum(table.sum(axis=1), 0).reshape(2, -1)
@@ -126,7 +128,7 @@ def _connected(games: Sequence[Games], anchors: Collection[str], seed: int) -> L
     base = [model in anchors for model in models]
     rating, drawn = (_scaled(s, base if any(base) else None) for s in (strengths, draws))
     # Percentiles of few items are too close together, as z is beside Student's t.
-    tail = float(ndtr(-student(Z_95, max(table.shape[1], 10))))
+    tail = float(ndtr(-student(z, max(table.shape[1], 10))))
     low, high = np.quantile(drawn, [tail, 1 - tail], axis=0, method="weibull")
     rank = 1 + np.sum(strengths[None, :] > strengths[:, None] + 1e-9, axis=1)
     ranks = 1 + np.argsort(np.argsort(-draws, axis=1), axis=1)

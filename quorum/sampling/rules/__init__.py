@@ -35,6 +35,8 @@ def samplers(
 
 def _sampler(members: Sequence[Member]) -> Sampler:
     first = members[0]
-    if len(members) == 1:
-        return SingleSampler(first.comparison, first.schedule)
-    return RankSampler(members) if first.schedule.stop.rule == "rank" else PooledSampler(members)
+    if first.schedule.stop.rule == "rank":
+        return RankSampler(members)
+    if len(members) > 1:
+        return PooledSampler(members)
+    return SingleSampler(first.comparison, first.schedule)

@@ -15,13 +15,14 @@ from quorum.sampling.rules.schedule import Schedule, joint_schedule, schedule_of
 from quorum.sampling.rules.single import stopping_correction
 from quorum.sampling.view import ComparisonView, StratumView
 from quorum.stats import ratings
-from quorum.stats.boundaries import one_look_z
 from quorum.stats.multiplicity import holm
 from quorum.stats.pooled import PooledRate, Series, pooled_rate
 from quorum.stats.stopping import Correction
-from quorum.stats.wilson import Tally, tally
+from quorum.stats.wilson import Z_95, Tally, tally
 
 _CORRECTED = "The rate is corrected for languages that stopped early."
+# Where results chose the sample sizes, 1.96 held the true rating 93% of the time in simulation.
+_ADAPTIVE_Z = 2.1
 # Past this, "how many more" is a guess at a gap too small to matter.
 _MOST_ITEMS_WORTH_NAMING = 100_000
 
@@ -94,9 +95,9 @@ def overall(parts: Sequence[Evidence]) -> Overall:
 
     schedule = joint_schedule([part.schedule for part in parts])
     n, finished = max(len(part.outcomes) for part in parts), all(part.finished for part in parts)
-    # Corrected rates are those of a single look. Otherwise the rule's own looks count.
-    one_look = corrected and schedule.stop.rule == "decide" and len(schedule.caps) == 1
-    z = one_look_z(schedule.stop.alpha) if one_look else schedule.z(n)
+    # Languages that stopped on their own never looked at the pooled rate.
+    read_once = len(judges) > 1 and all(part.stops_alone for part in parts)
+    z = schedule.final_z(n) if read_once else schedule.z(n)
     z = z if finished else schedule.unplanned_z(n)
     found = conclusion(
         parts[0].comparison,
@@ -106,7 +107,7 @@ def overall(parts: Sequence[Evidence]) -> Overall:
         interval=rate.interval(z) if rate else None,
         z=z,
         finished=finished,
-        stopped_on_it=not corrected,
+        stopped_on_it=not read_once,
         note=_CORRECTED if any(s.correction for s in series) else None,
     )
     return Overall(counts, rate, half_rate, found)
@@ -129,7 +130,11 @@ def leaderboard(parts: Sequence[Evidence]) -> ratings.Leaderboard:
         for part, weight in zip(parts, _game_weights(parts, corrected), strict=True)
     ]
     anchors = {anchor for part in parts for anchor in part.stratum.anchors}
-    return ratings.leaderboard(games, anchors, seed=parts[0].stratum.seed)
+    adaptive = not corrected and any(
+        part.schedule.stops_on_winner and len(part.outcomes) < part.schedule.limit for part in parts
+    )
+    z = _ADAPTIVE_Z if adaptive else Z_95
+    return ratings.leaderboard(games, anchors, seed=parts[0].stratum.seed, z=z)
 
 
 def _game_weights(parts: Sequence[Evidence], corrected: bool) -> list[float]:

@@ -87,7 +87,7 @@ class RankSampler:
             edges=np.repeat(self._edges, sizes),
             items=np.concatenate([c[:n] for c, n in zip(self._codes, sizes, strict=True)]),
             scores=np.where(np.repeat(backwards, sizes), 1 - scores, scores),
-            z=self._schedule.z(1),
+            z=self._schedule.z(max(sizes)),
             margin=self._schedule.stop.margin,
         )
 

@@ -10,7 +10,7 @@ from quorum.stats.boundaries import anytime_z, critical_z, one_look_z
 from quorum.stats.multiplicity import p_value
 from quorum.stats.wilson import Z_95, Tally
 
-# The share of `alpha` that the first cap leaves for raised ones. Each raise spends half of the rest.
+# The share of `alpha` that the first cap leaves for raised ones. A raise spends half of the rest.
 RESERVE = 0.1
 # A few dozen looks at growing data cost about as much error as this many independent ones.
 _INDEPENDENT_LOOKS = 6
@@ -51,6 +51,12 @@ class Schedule:
             return Z_95
         looks, share = self._stages[self._stage_of(n)]
         return critical_z(looks, share * self.stop.alpha)
+
+    def final_z(self, n: int) -> float:
+        """The critical value for a result that is read once, when sampling under a cap is over."""
+        if not self.stops_on_winner:
+            return Z_95
+        return one_look_z(self._stages[self._stage_of(n)][1] * self.stop.alpha)
 
     def unplanned_z(self, n: int) -> float:
         """The critical value where a budget or an outage ended sampling, at any item."""

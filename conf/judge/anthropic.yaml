@@ -1,6 +1,7 @@
 provider: anthropic
 model: ${oc.env:ANTHROPIC_JUDGE_MODEL,claude-sonnet-5-6}
-family: claude
+# null is guessed from the model, so that it stays right when the model is changed.
+family: null
 # "auto" is what suits the model; null sends nothing.
 effort: auto
 temperature: auto

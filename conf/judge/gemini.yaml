@@ -1,6 +1,7 @@
 provider: gemini
 model: ${oc.env:GEMINI_JUDGE_MODEL,gemini-3.8-flash}
-family: gemini
+# null is guessed from the model, so that it stays right when the model is changed.
+family: null
 # "auto" is what suits the model; null sends nothing.
 effort: auto
 temperature: auto

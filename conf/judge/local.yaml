@@ -1,6 +1,7 @@
 # Any OpenAI-compatible server, such as vLLM or Ollama. Set `model` and `base_url`.
 provider: local
 model: default
+# null is guessed from the model, so that it stays right when the model is changed.
 family: null
 # "auto" is what suits the model; null sends nothing.
 effort: auto

@@ -225,7 +225,7 @@ def test_a_batch_that_ends_badly_gives_what_it_has(bench, name, fault):
     assert set(collect(bench, name, submit(bench, name))) == kept
 
 
-@pytest.mark.parametrize("fault", ["drop", "overload", "empty_object", "html", "no_credit"])
+@pytest.mark.parametrize("fault", ["drop", "server_error", "empty_object", "html", "no_credit"])
 @pytest.mark.parametrize("name", BATCHING)
 def test_a_failed_create_is_not_repeated_and_a_failed_look_loses_nothing(bench, name, fault):
     bench.server.faults = [Inject(fault, step=step, times=1) for step in ("create", "poll")]
@@ -242,3 +242,9 @@ def test_a_batch_that_the_provider_deleted_has_no_results(bench, name, caplog):
     batch_id = submit(bench, name).replace("batch_", "gone_")
     assert collect(bench, name, batch_id) == {}
     assert "no longer held" in caplog.text
+
+
+@pytest.mark.parametrize("name", BATCHING)
+def test_a_create_that_an_overloaded_api_turned_away_is_safe_to_repeat(bench, name):
+    bench.server.faults = [Inject("overload", step="create")]
+    assert submit(bench, name).kind == "unreachable"

@@ -49,6 +49,11 @@ class HttpError:
         return str(body or "")
 
     @property
+    def is_from_the_api(self) -> bool:
+        """A proxy's errors are pages, not JSON."""
+        return "json" in self.headers.get("content-type", "")
+
+    @property
     def is_refusal(self) -> bool:
         """Whether a content filter turned this one request away."""
         return self.status == 400 and bool(_FILTERED.search(self.text))

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import httpx2
@@ -86,16 +87,20 @@ class SdkBatchProvider(SdkProvider):
 
     async def submit(self, requests: Mapping[str, Request]) -> str | Fault:
         result = await self._attempt(self._submit(requests), BATCH_SECONDS)
-        if isinstance(result, HttpError):
-            return self._fault(result)
-        return result or Fault("server", "The reply names no batch.")
+        if not isinstance(result, HttpError):
+            return result or Fault("server", "The reply names no batch.")
+        fault = self._fault(result)
+        # An overloaded API turns a request away unread. Any other 5xx may come after the work.
+        if fault.kind == "server" and result.status in (503, 529) and result.is_from_the_api:
+            return replace(fault, kind="unreachable")
+        return fault
 
     async def collect(self, batch_id: str) -> Results | Fault | None:
         result = await self._attempt(self._collect(batch_id), BATCH_SECONDS)
         if not isinstance(result, HttpError):
             return result
-        # Providers delete results after about a month. A proxy's 404 is a page, not JSON.
-        if result.status == 404 and isinstance(result.body, Mapping):
+        # Providers delete results after about a month.
+        if result.status == 404 and result.is_from_the_api:
             self._warn(batch_id, "is no longer held by the provider")
             return {}
         return self._fault(result)

@@ -59,9 +59,11 @@ def deciders(report: Report) -> str:
     )
 
 
-def verdict(row: ComparisonRow) -> str:
-    """A few words for a table's cell."""
-    if row.winner:
+def verdict(row: ComparisonRow, named: bool = True) -> str:
+    """A few words for a table's cell. Unless `named`, they are about the row's model."""
+    if row.winner and not named:
+        words = "better" if row.winner == row.model else "worse"
+    elif row.winner:
         words = f"{row.winner} wins"
     elif row.equivalent:
         words = "equivalent"
@@ -79,8 +81,8 @@ def verdict(row: ComparisonRow) -> str:
 def claim(row: ComparisonRow) -> str:
     both = f"{row.model} and {row.anchor_model}"
     if row.winner:
-        loser = row.anchor_model if row.winner == row.model else row.model
-        return f"{row.winner} is better than {loser}"
+        word = "better" if row.winner == row.model else "worse"
+        return f"{row.model} is {word} than {row.anchor_model}"
     if row.equivalent:
         return f"{both} are equivalent"
     if not row.n_sampled:
@@ -92,7 +94,10 @@ def claim(row: ComparisonRow) -> str:
 
 def to_settle(row: ComparisonRow) -> str:
     if row.more_items_needed:
-        return f"About {row.more_items_needed:,} more items would settle it, if this rate holds."
+        more = (
+            f"{row.more_items_needed:,} more items{' per language' if row.n_languages > 1 else ''}"
+        )
+        return f"About {more} would settle it, if this rate holds."
     return ""
 
 
@@ -113,7 +118,7 @@ def findings(report: Report) -> list[Finding]:
 
 def _scope(report: Report, task: str) -> str:
     languages = languages_of(report, task)
-    where = f"across {len(languages)} languages" if languages[1:] else f"in {languages[0].title()}"
+    where = "overall" if languages[1:] else f"in {languages[0].title()}"
     return f"{where} ({task})" if tasks_of(report)[1:] else where
 
 
@@ -157,7 +162,11 @@ def headline(report: Report) -> str:
             return f"{champions.pop()} is the best model in all {len(by_task)} tasks."
         return f"No one model is shown to be the best in all {len(by_task)} tasks."
     task, judge = rows[0].task, rows[0].provider
-    scope = _scope(report, task) + (f", by the {judge} metric" if rows[0].is_metric else "")
+    n_languages = len(languages_of(report, task))
+    scope = _scope(report, task) + (f", across {n_languages} languages" if n_languages > 1 else "")
+    scope += f", by the {judge} metric" if rows[0].is_metric else ""
+    if len(rows) == 1 and rows[0].winner == rows[0].anchor_model:
+        return f"{rows[0].anchor_model} is better than {rows[0].model} {scope}."
     if len(rows) == 1:
         return f"{claim(rows[0])} {scope}."
     if champion := _champion(rows):

@@ -17,10 +17,9 @@ def certainty(report: Report) -> Iterator[str]:
     if len(rows) == 1:
         yield "A winner is named only when the interval of the win rate excludes 50%."
     elif rows:
-        yield f"A winner is named in {len(winners):,} of {len(rows):,} comparisons."
-        if winners:
-            kept = sum(bool(row.winner_survives_correction) for row in winners)
-            yield f"The correction for making so many comparisons leaves {kept:,} of those."
+        kept = sum(bool(row.winner_survives_correction) for row in winners)
+        corrected = f", and in {kept:,} after correcting for so many" if winners else ""
+        yield f"A winner is named in {len(winners):,} of {len(rows):,} comparisons{corrected}."
     pooled = leading_rows(report, report.overall)
     if split := sum(not row.evidence.judges_agree for row in pooled):
         yield f"The judges conclude differently on {split} of {counted(len(pooled), 'pair')}."
@@ -44,7 +43,7 @@ def trust(report: Report) -> Iterator[str]:
     if unchecked:
         yield (
             f"No person has checked {listed(unchecked)}. A narrow interval does not rule out a "
-            "biased judge: collect votes with `quorum labels serve`."
+            "biased judge: collect votes with the command quorum labels serve."
         )
     for name, rows in judges.items():
         flagged = [row for row in rows if row.caveats]
@@ -87,6 +86,8 @@ def spending(report: Report) -> Iterator[str]:
     else:
         budget = "" if report.budget_usd is None else f", of a {dollars(report.budget_usd)} budget"
         yield f"{dollars(sum(priced))} for {calls}{budget}."
+    if unsettled := sum(row.unsettled_usd for row in report.cost):
+        yield f"Time-outs, lost calls and pending batches may add up to {dollars(unsettled)}."
     if gpu_seconds := sum(row.gpu_seconds for row in report.engines):
         yield f"Generation took {duration(gpu_seconds)} of GPU time."
     elif report.engines:

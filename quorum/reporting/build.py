@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
-from datetime import UTC, datetime
 
 from quorum.annotate.labels import read_labels
 from quorum.calibration.assess import PANEL, Assessment, assess
@@ -11,6 +10,7 @@ from quorum.checks.run import Checker
 from quorum.reporting.comparisons import comparison_rows, language_summary, overall_rows
 from quorum.reporting.contests import Contest, contests_of
 from quorum.reporting.cost import cost_rows, engine_rows
+from quorum.reporting.formats import timestamp
 from quorum.reporting.grouping import grouped
 from quorum.reporting.leaderboards import leaderboard_rows
 from quorum.reporting.report import DivergenceRow, Report
@@ -52,7 +52,7 @@ def build_report(store: Store, analysis: Analysis) -> Report:
     return Report(
         run_id=plan.run_id,
         version=plan.version,
-        started_at=started_at(plan.created_at),
+        started_at=timestamp(plan.created_at),
         complete=complete,
         problems=plan.problems,
         resume=None if complete else plan.command or None,
@@ -74,10 +74,6 @@ def build_report(store: Store, analysis: Analysis) -> Report:
         cost=cost_rows(store, plan),
         engines=engine_rows(store),
     )
-
-
-def started_at(microseconds: int) -> str:
-    return datetime.fromtimestamp(microseconds // 10**6, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def _is_complete(stratum: StratumView) -> bool:

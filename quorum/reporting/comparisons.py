@@ -104,6 +104,7 @@ def _names(parts: Sequence[Contest]) -> Fields:
         "provider": key.judge,
         "judge_model": "+".join(dict.fromkeys(part.settings["judge"] for part in parts)),
         "is_metric": parts[0].is_metric,
+        "n_languages": len(parts),
         "signature": signature([part.settings for part in parts]),
     }
 

@@ -1,15 +1,19 @@
 """Every comparison of a run, the panel's included, in the form that the statistics take."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from quorum.calibration.assess import PANEL, Assessment
 from quorum.reporting.grouping import grouped
 from quorum.reporting.signature import Settings, settings_of
-from quorum.sampling.comparisons import Comparison
+from quorum.sampling.comparisons import Comparison, Conclusion
 from quorum.sampling.replay import conclude_from
 from quorum.sampling.rules.findings import Evidence as Sample
 from quorum.sampling.rules.single import SingleSampler
 from quorum.sampling.view import ComparisonView, RunView, StratumView
+
+_CUT_SHORT = "The panel's majority ends where most of its judges stopped."
+_UNANIMOUS = "Where every judge stopped on the same winner, the panel's interval spans theirs."
 
 
 @dataclass(frozen=True)
@@ -59,4 +63,16 @@ def _panel_view(
     if first.stops_alone:
         (outcomes,), _ = conclude_from(sampler, [outcomes])
     finished = all(member.conclusion.status != "incomplete" for member in members)
-    return ComparisonView(key, [], outcomes, sampler.conclude([outcomes], finished)[0])
+    (conclusion,) = sampler.conclude([outcomes], finished)
+    if finished and first.stops_alone and sampler.next_look([outcomes]):
+        conclusion = _cut_short(conclusion, [member.conclusion for member in members])
+    return ComparisonView(key, [], outcomes, conclusion)
+
+
+def _cut_short(own: Conclusion, judges: Sequence[Conclusion]) -> Conclusion:
+    """Judges stop on their own results, which can leave their majority a few items short."""
+    winners = {judge.winner for judge in judges}
+    if own.winner or own.note or len(winners) > 1 or None in winners:
+        return replace(own, note=own.note or _CUT_SHORT)
+    ends = [end for j in judges for end in (j.ci_low, j.ci_high) if end is not None]
+    return replace(judges[0], ci_low=min(ends), ci_high=max(ends), note=_UNANIMOUS)

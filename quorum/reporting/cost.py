@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from quorum.config.plan import Plan
+from quorum.judging.budget import unsettled_usd
 from quorum.records.calls import Call
 from quorum.records.outputs import EngineUse
 from quorum.reporting.rows import CostRow, EngineRow
@@ -22,10 +23,14 @@ def cost_rows(store: Store, plan: Plan) -> list[CostRow]:
     calls = store.table(Call, columns=_COLUMNS)
     judges = [name for stratum in plan.strata for name in stratum.judges]
     names = dict.fromkeys([*judges, *sorted(calls["provider"].unique().to_pylist())])
-    return [_cost_row(name, calls.filter(pc.field("provider") == name)) for name in names]
+    unsettled = unsettled_usd(store)
+    return [
+        _cost_row(name, calls.filter(pc.field("provider") == name), unsettled.get(name, 0))
+        for name in names
+    ]
 
 
-def _cost_row(provider: str, calls: pa.Table) -> CostRow:
+def _cost_row(provider: str, calls: pa.Table, unsettled: float) -> CostRow:
     answered = calls.filter(pc.field("error").is_null() & ~pc.field("batch"))["seconds"]
     p50, p90, p99 = pc.quantile(answered, q=[0.5, 0.9, 0.99]).to_pylist()
     prices = calls["usd"].to_pylist()
@@ -36,6 +41,7 @@ def _cost_row(provider: str, calls: pa.Table) -> CostRow:
         failed_calls=len(calls) - calls["error"].null_count,
         **{column: int(calls[column].to_numpy().sum()) for column in _TOKENS},
         usd=None if None in prices else math.fsum(prices),
+        unsettled_usd=unsettled,
         seconds=_busy_seconds(calls),
         latency_p50=p50,
         latency_p90=p90,

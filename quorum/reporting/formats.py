@@ -1,6 +1,7 @@
 """Numbers and names as people read them."""
 
 from collections.abc import Iterable
+from datetime import UTC, datetime
 
 UNKNOWN = "n/a"
 
@@ -46,9 +47,8 @@ def duration(seconds: float | None) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 
-def about(count: int) -> str:
-    """Two significant digits, for a count that is only an estimate."""
-    return f"{round(count, 2 - len(str(count))):,}"
+def timestamp(microseconds: int) -> str:
+    return datetime.fromtimestamp(microseconds // 10**6, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def counted(count: int, noun: str) -> str:

@@ -21,6 +21,7 @@ class ComparisonRow(Tiered):
     provider: str
     judge_model: str
     is_metric: bool
+    n_languages: int
     n_sampled: int
     n_wins: int
     n_losses: int
@@ -167,6 +168,8 @@ class CostRow(Row):
     output_tokens: int
     thinking_tokens: int
     usd: float | None
+    # The most that time-outs, lost calls and pending batches may add to `usd`.
+    unsettled_usd: float
     seconds: float
     latency_p50: float | None
     latency_p90: float | None

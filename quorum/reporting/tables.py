@@ -5,7 +5,14 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from quorum.calibration.rows import JudgeAgreementRow, JudgeRow
-from quorum.reporting.answer import findings, judge_label, shown_judges, tasks_of, verdict
+from quorum.reporting.answer import (
+    findings,
+    judge_label,
+    shown_judges,
+    tasks_of,
+    to_settle,
+    verdict,
+)
 from quorum.reporting.formats import (
     UNKNOWN,
     dollars,
@@ -59,7 +66,7 @@ def _kappa(found: Estimate | None) -> str:
     return _figure(found.value, found.ci_low, found.ci_high) if found else UNKNOWN
 
 
-def _place(rows: Sequence[Any]) -> Columns[Any]:
+def place_columns(rows: Sequence[Any]) -> Columns[Any]:
     """The task and the language, where the rows differ in them."""
     columns: Columns[Any] = {"Task": lambda r: r.task, "Language": lambda r: r.language.title()}
     return {name: cell for name, cell in columns.items() if len(set(map(cell, rows))) > 1}
@@ -91,7 +98,7 @@ def summary(report: Report) -> Table:
 
     return table(
         rows,
-        _place(rows)
+        place_columns(rows)
         | {"Model": lambda r: r.model, "Against": lambda r: r.anchor_model}
         | _judge(report)
         | {
@@ -108,7 +115,7 @@ def _pair(report: Report, rows: Sequence[ComparisonRow]) -> Columns[ComparisonRo
         "Model": lambda r: r.model,
         "Against": lambda r: r.anchor_model,
     }
-    return _place(rows) | names | _judge(report)
+    return place_columns(rows) | names | _judge(report)
 
 
 def win_rates(report: Report, rows: Sequence[ComparisonRow]) -> Table:
@@ -150,11 +157,9 @@ def other_rates(report: Report, rows: Sequence[ComparisonRow]) -> Table:
 
 
 def _remarks(row: ComparisonRow) -> str:
-    remarks = [row.note, row.equal_length_warning]
+    remarks = [row.note, to_settle(row), row.equal_length_warning]
     if row.winner_survives_correction is False:
         remarks.append("The winner does not survive the correction for many comparisons.")
-    if row.more_items_needed:
-        remarks.append(f"About {row.more_items_needed:,} more items would settle it.")
     if row.more_labels_needed:
         width = percent(row.human_half_width)
         remarks.append(f"{row.more_labels_needed:,} more labels would give ±{width}.")
@@ -169,11 +174,11 @@ def scores(report: Report, rows: Sequence[ScoreRow], brief: bool = False) -> Tab
             return ""
         return f"{signed(row.difference)} ({span(row.difference_ci_low, row.difference_ci_high)})"
 
-    columns = _place(rows) | {"Model": lambda r: r.model} | _judge(report)
+    columns = place_columns(rows) | {"Model": lambda r: r.model} | _judge(report)
     columns |= {
         "Dimension": lambda r: r.dimension,
         "Mean": lambda r: _figure(r.mean, r.ci_low, r.ci_high),
-        "Less the anchor's": difference,
+        "Difference from the anchor": difference,
         "Items": lambda r: r.n,
         "Missing": lambda r: reasons(r.missing_reasons),
     }
@@ -183,7 +188,7 @@ def scores(report: Report, rows: Sequence[ScoreRow], brief: bool = False) -> Tab
 def checks(rows: Sequence[CheckRow]) -> Table:
     return table(
         rows,
-        _place(rows)
+        place_columns(rows)
         | {
             "Model": lambda r: r.model,
             "Check": lambda r: r.check,
@@ -197,7 +202,7 @@ def checks(rows: Sequence[CheckRow]) -> Table:
 def outputs(rows: Sequence[OutputRow]) -> Table:
     return table(
         rows,
-        _place(rows)
+        place_columns(rows)
         | {
             "Model": lambda r: r.model,
             "Outputs": lambda r: r.n,
@@ -213,7 +218,7 @@ def calibration(report: Report, rows: Sequence[JudgeRow]) -> Table:
     rows = [row for row in rows if row.n_labels or row.scores]
     return table(
         rows,
-        _place(report.judges)
+        place_columns(report.judges)
         | _judge(report)
         | {
             "Reading": lambda r: r.reading,
@@ -232,7 +237,7 @@ def calibration(report: Report, rows: Sequence[JudgeRow]) -> Table:
 def biases(report: Report, rows: Sequence[JudgeRow]) -> Table:
     return table(
         rows,
-        _place(rows)
+        place_columns(rows)
         | _judge(report)
         | {
             "Model": lambda r: r.judge_model,
@@ -251,7 +256,7 @@ def biases(report: Report, rows: Sequence[JudgeRow]) -> Table:
 def agreement(report: Report, rows: Sequence[JudgeAgreementRow]) -> Table:
     return table(
         rows,
-        _place(rows)
+        place_columns(rows)
         | {
             "Judge": lambda r: judge_label(report, r.provider_a),
             "Other judge": lambda r: judge_label(report, r.provider_b),

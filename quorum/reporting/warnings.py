@@ -7,7 +7,7 @@ from quorum.reporting.formats import counted, listed
 from quorum.reporting.grouping import grouped
 from quorum.reporting.rows import CheckRow, ComparisonRow, OutputRow, ScoreRow, StratumRow
 
-# A model's faulty outputs are named at the top once they pass this share. All are in `outputs`.
+# A model's faulty outputs are named at the top where they pass this share in a language.
 _NOTABLE_FAULTS = 0.05
 
 
@@ -54,13 +54,18 @@ def _missing(
 
 
 def _faults(model: str, rows: Sequence[OutputRow]) -> Iterator[str]:
-    n = sum(row.n for row in rows)
-    faults = {
-        "empty": sum(row.n_empty for row in rows),
-        "truncated": sum(row.n_truncated for row in rows),
-        "untranslated": sum(row.n_untranslated for row in rows),
-        "in the wrong language": sum(row.n_wrong_language for row in rows),
-    }
-    if max(faults.values()) > _NOTABLE_FAULTS * n:
-        found = reasons({fault: count for fault, count in faults.items() if count})
-        yield f"Of {counted(n, 'output')} from {model}: {found}. They count as they stand."
+    bad = [row for row in rows if max(_fault_counts(row).values()) > _NOTABLE_FAULTS * row.n]
+    if bad:
+        n = counted(sum(row.n for row in bad), "output")
+        where = listed(dict.fromkeys(row.language.title() for row in bad))
+        found = reasons(sum(map(_fault_counts, bad), Counter[str]()))
+        yield f"Of {n} from {model} in {where}: {found}. They count as they stand."
+
+
+def _fault_counts(row: OutputRow) -> Counter[str]:
+    return Counter(
+        empty=row.n_empty,
+        truncated=row.n_truncated,
+        untranslated=row.n_untranslated,
+        in_the_wrong_language=row.n_wrong_language,
+    )

@@ -1,0 +1,29 @@
+"""`quorum compare`."""
+
+from typing import Annotated
+
+import typer
+
+from quorum.cli.options import DEFAULT_STORE, StoreOption
+
+
+def compare(
+    before: Annotated[str, typer.Argument(help="The earlier run's id.")],
+    after: Annotated[str, typer.Argument(help="The later run's id.")],
+    store: StoreOption = DEFAULT_STORE,
+    as_json: Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")] = False,
+) -> None:
+    """Show what changed between two runs, and whether that is beyond noise.
+
+    Example: quorum compare monday tuesday
+    """
+    from quorum.reporting.compare.changes import compare_runs
+    from quorum.reporting.compare.terminal import print_changes
+    from quorum.store import Store
+
+    opened = Store.open(store)
+    changes = compare_runs(opened.for_run(before), opened.for_run(after))
+    if as_json:
+        typer.echo(changes.model_dump_json(indent=1))
+    else:
+        print_changes(changes)

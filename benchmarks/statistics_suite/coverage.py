@@ -110,10 +110,13 @@ RATINGS = {
 
 def figures(runs: int = 1000) -> Iterator[Figure]:
     for name, setting in POOLED.items():
-        held = pooled_coverage(runs, **setting)
+        held = pooled_coverage(2 * runs, **setting)
         yield Figure(f"pooled rate, {name}: coverage", held, least=0.93, most=0.97)
+    # This interval holds at every look at once, so at the last one it is wider than it need be.
+    held = pooled_coverage(2 * runs, 0.6, shared=0.3, rule="decide", scope="pooled")
+    yield Figure("pooled rate, after pooled decide: coverage", held, least=0.93)
     for name, setting in RATINGS.items():
-        held, ranks = rating_coverage(runs // 2, **setting)
+        held, ranks = rating_coverage(runs, **setting)
         yield Figure(f"ratings, {name}: coverage", held, least=0.93, most=0.97)
         yield Figure(f"rank ranges, {name}: coverage", ranks, least=0.93)
     for n_models in (1, 6):

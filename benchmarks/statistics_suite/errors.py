@@ -35,23 +35,27 @@ def false_winners_over_raised_caps(runs: int, rule: str, caps: tuple[int, ...]) 
     return np.mean([any(trial.one(o).conclusion.winner for trial in trials) for o in outcomes])
 
 
-def overall_winners(runs: int, rate: float, **stop: object) -> tuple[float, float, float]:
-    """Over 26 languages with shared sentences: overall winners, items, winners in a language."""
+def overall_winners(
+    runs: int, rate: float, shared: float, **stop: object
+) -> tuple[float, float, float]:
+    """Over 26 languages: overall winners, items, winners in a language."""
     rng = np.random.default_rng(4)
     trial = Trial(*(stratum(N_ITEMS, language=f"l{i}", **stop) for i in range(26)))
     results = []
     for _ in range(runs):
-        parts = trial.run(draw(rng, (26, 150), rate, 0.35, shared=0.2))
+        parts = trial.run(draw(rng, (26, 150), rate, 0.35, shared))
         each = np.mean([(len(p.outcomes), p.conclusion.winner is not None) for p in parts], axis=0)
         results.append((overall(parts).conclusion.winner is not None, *each))
     return tuple(np.mean(results, axis=0))
 
 
 def winners_among_equals(runs: int, rule: str) -> tuple[float, float]:
-    """Of 15 pairs of equal models: the share with a winner, and sweeps where one survives Holm."""
+    """Of 15 pairs of equal models: the share called unequal, and sweeps where one survives Holm."""
     rng, trial = np.random.default_rng(5), Trial(stratum(N_ITEMS, rule=rule, pairs=all_pairs(6)))
     sweeps = [trial.run(draw(rng, (15, 150), 0.5, 0.35)) for _ in range(runs)]
-    named = np.mean([p.conclusion.winner is not None for parts in sweeps for p in parts])
+    found = [part.conclusion for parts in sweeps for part in parts]
+    # Under `rank`, the leaderboard may settle a pair's order without naming its winner.
+    named = np.mean([bool(c.winner) or (rule == "rank" and c.status == "resolved") for c in found])
     return named, np.mean([any(surviving_winners(parts)) for parts in sweeps])
 
 
@@ -79,13 +83,14 @@ def figures(runs: int = 10_000) -> Iterator[Figure]:
     most = 0.05 + slack(0.05, sweeps)
     for rule in ("precision", "decide", "rank"):
         named, surviving = winners_among_equals(sweeps, rule)
-        yield Figure(f"{rule}, 6 equal models: pairs with a winner", named)
+        yield Figure(f"{rule}, 6 equal models: pairs called unequal", named)
         yield Figure(f"{rule}, 6 equal models: any winner after Holm", surviving, most=most)
     for scope in ("language", "pooled"):
         name = f"decide, scope {scope}, 26 languages"
-        named, _, in_language = overall_winners(sweeps, 0.5, rule="decide", scope=scope)
+        named, _, in_language = overall_winners(sweeps * 2, 0.5, 0.2, rule="decide", scope=scope)
         yield Figure(f"{name}: false overall winners", named, most=most)
         yield Figure(f"{name}: false winners in a language", in_language, most=most)
-        named, items, _ = overall_winners(sweeps // 4, 0.55, rule="decide", scope=scope)
-        yield Figure(f"{name}, rate 0.55: overall winner named", named)
-        yield Figure(f"{name}, rate 0.55: mean items per language", items, ".1f")
+        for shared in (0, 0.2):
+            named, items, _ = overall_winners(sweeps // 2, 0.55, shared, rule="decide", scope=scope)
+            yield Figure(f"{name}, rate 0.55, {shared:.0%} shared: winner named", named)
+            yield Figure(f"{name}, rate 0.55, {shared:.0%} shared: mean items", items, ".1f")

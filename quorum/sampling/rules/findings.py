@@ -1,6 +1,5 @@
 """Statistics over a stored run's comparisons that stay valid under the stop rule in use."""
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from quorum.config.plan import Stratum
 from quorum.sampling.comparisons import Comparison, Conclusion, Outcomes
 from quorum.sampling.rules.conclusions import conclusion
 from quorum.sampling.rules.schedule import Schedule, joint_schedule, schedule_of
+from quorum.sampling.rules.settling import more_items
 from quorum.sampling.rules.single import stopping_correction
 from quorum.sampling.view import ComparisonView, StratumView
 from quorum.stats import ratings
@@ -23,8 +23,6 @@ from quorum.stats.wilson import Z_95, Tally, tally
 _CORRECTED = "The rate is corrected for languages that stopped early."
 # Where results chose the sample sizes, 1.96 held the true rating 93% of the time in simulation.
 _ADAPTIVE_Z = 2.1
-# Past this, "how many more" is a guess at a gap too small to matter.
-_MOST_ITEMS_WORTH_NAMING = 100_000
 
 
 @dataclass(frozen=True)
@@ -73,6 +71,8 @@ class Overall:
     rate: PooledRate | None
     half_rate: PooledRate | None
     conclusion: Conclusion
+    # About how many more items per language would name a winner.
+    items_to_settle: int | None
 
 
 def overall(parts: Sequence[Evidence]) -> Overall:
@@ -91,7 +91,7 @@ def overall(parts: Sequence[Evidence]) -> Overall:
     counts = tally(np.concatenate([part.outcomes for part in parts]))
     rate, half_rate = pooled_rate(series), pooled_rate(series, ties_as_half=True)
     if len(parts) == 1:
-        return Overall(counts, rate, half_rate, parts[0].conclusion)
+        return Overall(counts, rate, half_rate, parts[0].conclusion, items_to_settle(parts[0]))
 
     schedule = joint_schedule([part.schedule for part in parts])
     n, finished = max(len(part.outcomes) for part in parts), all(part.finished for part in parts)
@@ -110,7 +110,10 @@ def overall(parts: Sequence[Evidence]) -> Overall:
         stopped_on_it=not read_once,
         note=_CORRECTED if any(s.correction for s in series) else None,
     )
-    return Overall(counts, rate, half_rate, found)
+    more = rate and more_items(
+        schedule, found, counts, n=n, rate=rate.rate, tosses=rate.effective_n
+    )
+    return Overall(counts, rate, half_rate, found, more)
 
 
 def leaderboard(parts: Sequence[Evidence]) -> ratings.Leaderboard:
@@ -158,36 +161,21 @@ def _any_stopped_alone(parts: Sequence[Evidence]) -> bool:
 
 def surviving_winners(parts: Sequence[Evidence]) -> list[bool]:
     """Per comparison, whether it has a winner that Holm's correction over all of them keeps."""
+    alpha = min((part.stratum.stop.alpha for part in parts), default=0)
+    # A named winner passed its rule's exact boundary, whatever the normal curve says.
     p_values = [
-        min(part.schedule.p_value(part.counts, part.finished), _level(part))
+        min(part.schedule.p_value(part.counts, part.finished), part.stratum.stop.alpha)
         if part.conclusion.winner
         else 1.0
         for part in parts
     ]
-    return [p <= _level(part) for part, p in zip(parts, holm(p_values), strict=True)]
-
-
-def _level(part: Evidence) -> float:
-    return part.stratum.stop.alpha
+    return [p <= alpha for p in holm(p_values)]
 
 
 def items_to_settle(part: Evidence) -> int | None:
-    """About how many more items would name a winner, were the rates to stay as they are.
-
-    None where there is a winner, where items are not what is lacking, or the gap is next to nil.
-    """
+    """About how many more items would name a winner, if that is worth saying."""
     counts, n = part.counts, len(part.outcomes)
-    lacking = counts.missing_share > part.stratum.stop.max_missing
-    if part.conclusion.winner or part.conclusion.equivalent or lacking:
-        return None
-    if counts.wins == counts.losses:
-        return None
-    statistic = abs(counts.wins - counts.losses) / math.sqrt(counts.decisive)
-    needed = n * (part.schedule.z(n) / statistic) ** 2
-    if needed > part.schedule.limit:
-        needed = n * (part.schedule.z_after_raise / statistic) ** 2
-    if needed > _MOST_ITEMS_WORTH_NAMING:
-        return None
-    more = max(needed - n, 1)
-    unit = 10 ** max(len(str(int(more))) - 2, 1)
-    return math.ceil(more / unit) * unit
+    rate = counts.win_rate or 0
+    return more_items(
+        part.schedule, part.conclusion, counts, n=n, rate=rate, tosses=counts.decisive
+    )

@@ -6,6 +6,7 @@ from quorum.calibration.rows import JudgeRow, Reading
 from quorum.calibration.tiers import CALIBRATED_ITEMS, CALIBRATED_KAPPA, TRUSTWORTHY_KAPPA
 from quorum.stats.agreement import Estimate
 
+_FEWEST_ITEMS_TO_FAIL = 10
 # A bias is named only when its whole interval lies past these.
 _POSITION_MARGIN = 0.05
 _LEAST_CONSISTENCY = 0.7
@@ -13,11 +14,16 @@ _MOST_LONGER_WINS = 0.65
 
 
 def reading(kappa: Estimate | None, n_labels: int) -> Reading:
-    if kappa is None or kappa.n_items < CALIBRATED_ITEMS:
+    if kappa is None or not (kappa.n_items >= CALIBRATED_ITEMS or _fails_already(kappa)):
         return "too few labels" if n_labels else "no labels"
     if kappa.value < CALIBRATED_KAPPA:
         return "fix the rubric or the judge"
     return "use with caution" if kappa.value < TRUSTWORTHY_KAPPA else "trustworthy"
+
+
+def _fails_already(kappa: Estimate) -> bool:
+    """A judge that ties nearly everything must not keep its seat for want of non-tie items."""
+    return kappa.n_items >= _FEWEST_ITEMS_TO_FAIL and kappa.ci_high < CALIBRATED_KAPPA
 
 
 def caveats(row: JudgeRow) -> tuple[str, ...]:

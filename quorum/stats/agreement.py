@@ -35,8 +35,6 @@ def proportion(hits: ArrayLike, clusters: ArrayLike | None = None) -> Estimate |
         return None
     share = float(values.mean())
     variance, n_items = _clustered_variance(values - share, clusters)
-    # Clustering can only cost information, whatever a lucky sample suggests.
-    variance = variance and max(variance, share * (1 - share) / len(values))
     return Estimate(share, *_interval(share, variance, n_items), len(values), n_items)
 
 

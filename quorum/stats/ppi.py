@@ -59,22 +59,23 @@ def corrected_rate(
         return None
     rate, variance, weight, residual, spread = _estimate(human, judge)
 
+    low, high = effective_wilson(rate, max(rate * (1 - rate) / variance, n), n - 2)
+
     share = float(differing.mean())
     # The share of identical items is itself measured on a sample.
-    variance += (rate - 0.5) ** 2 * (1 - share) / share / len(differing)
-    effective = max(rate * (1 - rate) / variance, n)
-    low, high = effective_wilson(rate, effective, n - 2)
-    rate, low, high = (0.5 + share * (value - 0.5) for value in (rate, low, high))
+    doubt = Z_95 * abs(rate - 0.5) * math.sqrt(share * (1 - share) / len(differing))
+    below, above = (math.hypot(share * (bound - rate), doubt) for bound in (low, high))
+    rate = 0.5 + share * (rate - 0.5)
     n_judged = max(int(np.isfinite(judge).sum()), 1)
     return CorrectedRate(
         rate=rate,
-        ci_low=low,
-        ci_high=high,
+        ci_low=max(rate - below, 0.0),
+        ci_high=min(rate + above, 1.0),
         n_labels=n,
         judge_weight=weight,
         per_label=share**2 * residual,
-        floor=share**2 * (spread - residual) / n_judged,
-        per_label_alone=share**2 * spread,
+        floor=share**2 * (spread - residual) / n_judged + (doubt / Z_95) ** 2,
+        per_label_alone=share**2 * spread + (doubt / Z_95) ** 2 * len(differing),
     )
 
 

@@ -3,7 +3,12 @@
 import csv
 import gzip
 import json
+import os
+import subprocess
+import sys
+from contextlib import contextmanager
 from functools import cache
+from itertools import takewhile
 
 import numpy as np
 
@@ -144,3 +149,17 @@ def draw_and_correct(rng, human, judge, same=None, n_labels=50):
     chosen = rng.choice(len(human), n_labels, replace=False)
     labels[chosen] = human[chosen]
     return corrected_rate(labels, judge, same), corrected_rate(labels, judge * np.nan, same)
+
+
+@contextmanager
+def serving(store, folder, *flags):
+    """`quorum labels serve` in a process of its own. Gives it, and each annotator's link."""
+    command = [sys.executable, "-c", "from quorum.cli.app import main; main()", "labels", "serve"]
+    command += ["--store", store.location, "--run-id", store.run_id, *flags]
+    environment = {**os.environ, "XDG_STATE_HOME": str(folder / "state")}
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            lines = takewhile(lambda line: "http://" in line, process.stdout)
+            yield process, {line.split()[0]: line.split()[-1] for line in lines}
+        finally:
+            process.kill()

@@ -1,0 +1,138 @@
+import pytest
+from typer.testing import CliRunner
+
+from quorum.annotate.importing import ImportOptions
+from quorum.annotate.intake import import_labels
+from quorum.annotate.labels import read_labels
+from quorum.cli.app import app
+from quorum.errors import QuorumError
+from quorum.records.labels import Label
+from tests.support.labelling import (
+    assessed,
+    graded,
+    graded_run,
+    import_rows,
+    quality,
+    sound,
+    true_votes,
+    write_csv,
+)
+from tests.support.runs import stored_run
+
+OUTPUTS = graded(12)
+VOTES = "item_id,language,system_a,system_b,winner,annotator\n"
+
+
+@pytest.fixture
+def store(tmp_path):
+    return graded_run(tmp_path / "store", outputs=OUTPUTS)
+
+
+def import_text(store, folder, text, **options):
+    (folder / "labels.csv").write_bytes(text.encode())
+    return import_labels(store, folder / "labels.csv", ImportOptions(**options))
+
+
+def test_importing_twice_adds_nothing(store, tmp_path):
+    path = write_csv(tmp_path / "votes.csv", true_votes(OUTPUTS))
+    command = ["labels", "import", str(path), "--store", store.location, "--run-id", "run"]
+    assert "12 new labels" in CliRunner().invoke(app, [*command, "--random-sample"]).output
+    assert "0 new labels, 0 changed, 12 already stored" in CliRunner().invoke(app, command).output
+    assert len(store.read(Label)) == 12
+
+
+def test_a_vote_is_the_same_from_either_side(store, tmp_path):
+    import_rows(store, tmp_path, true_votes(OUTPUTS))
+    said = import_rows(store, tmp_path, true_votes(OUTPUTS, pair=("omega", "alpha")))
+    assert "12 already stored" in said[0]
+    assert assessed(store).judges[0].agreement_with_ties.value == 1
+
+
+def test_a_corrected_vote_supersedes(store, tmp_path):
+    import_text(store, tmp_path, VOTES + "0,german,alpha,omega,a,anna\n")
+    said = import_text(store, tmp_path, VOTES + "0,german,alpha,omega,tie,anna\n")
+    assert "1 changed" in said[0]
+    assert [label.winner for label in read_labels(store)] == ["tie"]
+
+
+def test_a_file_as_a_spreadsheet_saves_it(store, tmp_path):
+    text = "\ufeffOur votes\r\n\r\nItem ID;Language;System A;System B;Winner\r\n"
+    import_text(
+        store, tmp_path, text + "0;DE; Alpha ;omega;A \r\n;;;;\r\n1;deu_Latn;alpha;omega;Omega\r\n"
+    )
+    found = [(label.item_id, label.winner, label.annotator) for label in read_labels(store)]
+    assert found == [("0", "a", "unnamed"), ("1", "b", "unnamed")]
+
+
+def test_rows_outside_the_run_are_counted(store, tmp_path):
+    rows = ["0,german,alpha,omega,a,x", "0,german,alpha,omega,b,x", "99,german,alpha,omega,a,x"]
+    rows += ["1,french,alpha,omega,a,x", "1,german,alpha,beta,a,x", "2,german,alpha,omega,,x"]
+    assert import_text(store, tmp_path, VOTES + "\n".join(rows))[:6] == [
+        "Read 6 rows: 1 new labels, 0 changed, 0 already stored.",
+        "Skipped 1: item not in the run.",
+        "Skipped 1: labelled again further down by the same annotator.",
+        "Skipped 1: language not in the run.",
+        "Skipped 1: no vote.",
+        "Skipped 1: system not in the run.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("write", "options"),
+    [
+        (lambda grade: f"{grade * 17.5}".replace(".", ","), {}),
+        (lambda grade: f"−{6 - grade}.25", {}),
+        (lambda grade: 6 - grade, {"lower_is_better": True}),
+    ],
+)
+def test_scores_on_any_scale_become_votes(store, tmp_path, write, options):
+    rows = [f"{i};{m};{write(quality(t))}" for m, ts in OUTPUTS.items() for i, t in enumerate(ts)]
+    said = import_text(store, tmp_path, "item_id;system;score\n" + "\n".join(rows), **options)
+    assert "only their order counts" in said[1]
+    (row,) = assessed(store).judges
+    assert (row.n_labels, row.agreement_with_ties.value) == (12, 1)
+
+
+def test_scores_of_different_people_are_not_compared(store, tmp_path):
+    import_text(store, tmp_path, "item_id,system,score,rater\n0,alpha,90,lax\n0,omega,40,harsh\n")
+    assert assessed(store).judges[0].n_labels == 0
+
+
+def test_scores_by_rubric_dimension(store, tmp_path):
+    import_text(store, tmp_path, "item_id,system,Fluency,overall\n0,alpha,4,3\n")
+    (label,) = read_labels(store)
+    assert (label.scores_a, label.rubric_scale) == ({"fluency": 4, "overall": 3}, True)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (
+            VOTES + "0,german,alpha,omega,a,x\n1,german,alpha,omega,both,x\n",
+            "line 3: winner is 'both'",
+        ),
+        (VOTES + "0,german,alpha,alpha,a,x\n", "both systems are 'alpha'"),
+        (VOTES + "0,german,alpha,omeg,a,x\n", "no system 'omeg'.*Did you mean 'omega'"),
+        (VOTES + "0,germn,alpha,omega,a,x\n", "Did you mean 'german'"),
+        (VOTES + "s-0,german,alpha,omega,a,x\n", "no item 's-0'.*ids like"),
+        (VOTES + "0,german,alpha,omega,,x\n", "without a vote"),
+        ("item_id,system_a,winner\n0,alpha,a\n", "no column 'system_b'"),
+        ("item_id,system,mark\n0,alpha,3\n", "no column 'score'"),
+        ("item_id,system,score\n0,alpha,good\n", "line 2: score is 'good'"),
+        ("item_id,system,score\n0,alpha,inf\n", "Write a number"),
+        ("item_id;system;score\n0;alpha;1,250\n", "thousands or decimals"),
+    ],
+)
+def test_a_bad_file_names_its_fault_and_stores_nothing(store, tmp_path, text, message):
+    with pytest.raises(QuorumError, match=message):
+        import_text(store, tmp_path, text)
+    assert not store.read(Label)
+
+
+def test_a_file_without_languages_needs_one_named_when_the_run_has_several(tmp_path):
+    store = stored_run(tmp_path, {"german": OUTPUTS, "french": OUTPUTS}, {"j": sound})
+    text = "item_id,system,score\n0,alpha,3\n"
+    with pytest.raises(QuorumError, match="Give --language"):
+        import_text(store, tmp_path, text)
+    import_text(store, tmp_path, text, language="fr")
+    assert [label.language for label in read_labels(store)] == ["french"]

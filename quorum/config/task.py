@@ -67,6 +67,18 @@ class Task(Settings):
     show_reference: bool = False
     checks: tuple[Check, ...] = ()
 
+    @field_validator("kind", mode="before")
+    @classmethod
+    def _in_any_case(cls, kind: Any) -> Any:
+        return kind.strip().lower() if isinstance(kind, str) else kind
+
+    @field_validator("prompt", "system", mode="before")
+    @classmethod
+    def _is_quoted(cls, template: Any) -> Any:
+        if isinstance(template, Mapping):
+            raise ValueError("YAML read this as a mapping. Put it in quotes.")
+        return template
+
     @model_validator(mode="after")
     def _check_prompt(self) -> Self:
         if "{source}" not in self.prompt + (self.system or ""):

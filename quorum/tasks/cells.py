@@ -14,13 +14,16 @@ from quorum.tasks.definitions import load_rubric
 from quorum.tasks.documents import json_values
 from quorum.tasks.tables import Row
 
-_USER, _ASSISTANT = ("user", "human"), ("assistant", "gpt", "model")
+_USER = ("user", "human")
+_ASSISTANT = ("assistant", "gpt", "model")
+_SYSTEM = ("system", "developer")
 
 
 def conversation(row: Row, column: str) -> tuple[list[str], list[str]]:
     """The user's turns and the assistant's replies in a list of texts or of chat messages.
 
-    A text without a role is a turn, and so is a cell that holds no list.
+    A text without a role is a turn, and so is a cell that holds no list. A system message
+    goes at the head of the next turn.
     """
     cell = row[column]
     if not cell.lstrip().startswith("["):
@@ -29,7 +32,7 @@ def conversation(row: Row, column: str) -> tuple[list[str], list[str]]:
     # Older Arena-Hard and MT-Bench answers: [{"turns": [...]}]
     if messages and isinstance(messages[0], dict) and isinstance(messages[0].get("turns"), list):
         messages = messages[0]["turns"]
-    turns, replies = [], []
+    turns, replies, preamble = [], [], ""
     for message in messages:
         fields = message if isinstance(message, dict) else {"content": message}
         role = str(fields.get("role") or fields.get("from") or "user").lower()
@@ -37,7 +40,10 @@ def conversation(row: Row, column: str) -> tuple[list[str], list[str]]:
         if text is None:
             raise row.error(f"{column} must list texts, or messages with a role and content.")
         if role in _USER:
-            turns.append(text)
+            turns.append(preamble + text)
+            preamble = ""
+        elif role in _SYSTEM and text:
+            preamble += f"{text}\n\n"
         elif role in _ASSISTANT:
             replies.append(text)
     return turns, replies
@@ -52,10 +58,10 @@ def _content(content: Any) -> str | None:
     return None if isinstance(content, dict) else "" if content is None else str(content)
 
 
-def own_rubric(row: Row, folder: Path) -> str | None:
-    """Canonical JSON of the rubric that the cell holds, or names by a name or a path."""
+def own_rubric(row: Row, table: str) -> str | None:
+    """Canonical JSON of the rubric that the cell holds, or names: shipped, or beside the table."""
     try:
-        return _rubric(cell, folder) if (cell := row["rubric"].strip()) else None
+        return _rubric(cell, Path(table).parent) if (cell := row["rubric"].strip()) else None
     except QuorumError as error:
         raise row.error(str(error)) from None
 

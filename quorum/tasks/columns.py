@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from statistics import fmean
 
-from quorum.errors import unknown
+from quorum.config.dataset import DatasetConfig
+from quorum.errors import QuorumError
 from quorum.languages import ENGLISH, Language
 from quorum.tasks.naming import language_named
-from quorum.tasks.tables import Row, Table, fold
+from quorum.tasks.tables import Row, Table, fold, missing_column
 
 # Each column that data tables may have, and its other usual names.
 ALIASES: Mapping[str, Sequence[str]] = {
@@ -31,12 +32,17 @@ ALIASES: Mapping[str, Sequence[str]] = {
     # Machine translation, unless the table is a parallel one with Maltese.
     "mt": (),
 }
-SOURCES = ("source", "turns", "messages", "instruction", "input", "english")
+SOURCES = ("turns", "source", "messages", "instruction", "input", "english")
+_NEVER_SPARE = ("item_id", "language", "system", "rubric", "checks")
+_RIVALS_OF_SOURCE = ("prompt", "question", "instruction", "input", "messages", "text")
 
+# A column whose name ends in one of these words describes the item; it is no system.
 _METADATA = re.compile(
-    r"(notes?|comments?|remarks?|context|description|title|topic|domain|categor(y|ies)|cluster"
-    r"|subset|split|dataset|doc|document|url|tags?|author|rater|annotator|date|time|reason"
-    r"|rationale|explanation|metadata|systemprompt|unnamed:\d+|ref(erence)?.?|.*\(unused\))"
+    r"(?:^|[\s_.-])(notes?|comments?|remarks?|context|description|title|topic|domain|cluster|id"
+    r"|categor(y|ies)|subset|split|dataset|doc|document|url|tags?|author|rater|annotator|date|time"
+    r"|label|reason|reasoning|rationale|explanation|metadata|system.?prompt|unnamed: \d+"
+    r"|ref(erence)?[\s_.-]?[a-d\d]?)$",
+    re.IGNORECASE,
 )
 _NUMBER = re.compile(r"[-+\d.,%\s]*|true|false", re.IGNORECASE)
 
@@ -57,33 +63,87 @@ def language_columns(table: Table) -> dict[Language, str]:
     return columns if columns.keys() - {ENGLISH} else {}
 
 
-def output_column(table: Table) -> str | None:
-    """The column of a long table's outputs."""
-    choices = ["output", "choices"]
-    if "system" in table.columns:
-        choices += ["mt", "target", "messages"]
-    return next((column for column in choices if column in table.columns), None)
+@dataclass(frozen=True)
+class Roles:
+    """The columns of a table with a row per item (wide), or per item and system (long)."""
+
+    source: str | None
+    reference: str | None
+    # In a long table.
+    output: str | None
+    # In a wide table: the column of each system.
+    systems: dict[str, str]
+    # The file's names of the columns that could have held inputs or outputs.
+    unused: list[str]
 
 
-def system_columns(table: Table, spare: Sequence[str], asked: Sequence[str] | None) -> list[str]:
-    """The columns of a wide table that hold a system's outputs.
+def find_roles(table: Table, config: DatasetConfig, reference: str | None) -> Roles:
+    """`reference` is a column that is known to hold the references by being named a language."""
+    systems = _named_systems(table, config.systems or ())
+    if "system" in table.columns and len(systems) < len(config.systems or ()):
+        systems = {}
+    free = [column for column in table.columns if column not in systems.values()]
+    is_long = "system" in free
 
-    Unless the user names them, they are those with running text, if there are at least two.
-    """
-    if asked is not None:
-        by_name = {fold(column): column for column in table.columns}
-        for name in asked:
-            if fold(name) not in by_name:
-                raise unknown(f"column of {table.path} in dataset.systems:", name, spare)
-        return [by_name[fold(name)] for name in asked]
-    source = next(column for column in SOURCES if column in table.columns)
-    length = fmean(len(row[source]) for row in table.rows)
-    found = [
+    def first(*choices: str) -> str | None:
+        return next((column for column in choices if column in free), None)
+
+    source = "source" if config.columns.source else first(*SOURCES)
+    output = first("output", "choices", *(("mt", "target", "messages") if is_long else ()))
+    reference = reference or first("reference", *(("target",) if output != "target" else ()))
+    spare = [
         column
-        for column in spare
-        if not _METADATA.fullmatch(fold(column)) and _is_running_text(table.rows, column, length)
+        for column in free
+        if column not in (source, output, reference, *_NEVER_SPARE)
+        and not _METADATA.search(table.headings[column])
     ]
-    return found if len(found) > 1 else []
+    if source and not output and config.systems is None:
+        systems = _likely_systems(table, source, spare)
+        output = None if systems else next((c for c in spare if c in ("mt", "target")), None)
+    _check_roles(table, config, source, bool(output or systems))
+    used = (output, *systems.values(), "input" if source == "instruction" else None)
+    unused = [table.headings[column] for column in spare if column not in used]
+    return Roles(source, reference, None if systems else output, systems, unused)
+
+
+def no_source(table: Table) -> QuorumError:
+    fix = "Name the column of input texts with dataset.columns.source=NAME."
+    return missing_column(table.path, "source", table.headings.values(), fix)
+
+
+def _check_roles(
+    table: Table, config: DatasetConfig, source: str | None, has_outputs: bool
+) -> None:
+    # Answers may leave their source to a file of questions with the same ids.
+    if not source and not (has_outputs and "item_id" in table.columns):
+        raise no_source(table)
+    if "system" in table.columns and not has_outputs and config.systems != ():
+        fix = "Name it with dataset.columns.output=NAME, or generate with dataset.systems=[]."
+        raise missing_column(table.path, "output", table.headings.values(), fix)
+    rivals = [name for name in table.columns if fold(name) in _RIVALS_OF_SOURCE]
+    if source != "source" or config.columns.source or not rivals:
+        return
+    if 2 * len({row[source] for row in table.rows}) <= len({row[rivals[0]] for row in table.rows}):
+        raise QuorumError(
+            f"{table.path}: `source` may say where {rivals[0]!r} came from, rather than hold the "
+            f"input. Choose one, as in dataset.columns.source={rivals[0]}."
+        )
+
+
+def _named_systems(table: Table, asked: Sequence[str]) -> dict[str, str]:
+    by_heading = {fold(heading): column for column, heading in table.headings.items()}
+    return {name: by_heading[fold(name)] for name in asked if fold(name) in by_heading}
+
+
+def _likely_systems(table: Table, source: str, spare: Sequence[str]) -> dict[str, str]:
+    """The columns of running text, if there are at least two."""
+    length = fmean(len(row[source]) for row in table.rows)
+    found = {
+        table.headings[column]: column
+        for column in spare
+        if column not in SOURCES and _is_running_text(table.rows, column, length)
+    }
+    return found if len(found) > 1 else {}
 
 
 def _is_running_text(rows: Sequence[Row], column: str, source_length: float) -> bool:

@@ -98,11 +98,11 @@ def _read_sample(reading: Reading) -> Found:
 def _add_language(
     dataset: Dataset, language: str, entries: list[Entry], config: DatasetConfig, found: Found
 ) -> None:
-    items_only = config.systems == ()
     skip = config.skip_incomplete or found.may_be_incomplete
-    if items_only:
-        once = {entry.item_id: entry for entry in entries if entry.source}
-        entries = [replace(entry, system=None) for entry in once.values()]
+    if config.systems == ():
+        last_system = {entry.item_id: entry.system for entry in entries if entry.source}
+        once = (e for e in entries if last_system.get(e.item_id, e.system) == e.system)
+        entries = [replace(entry, system=None) for entry in once]
     items, outputs, skipped = join(entries, config.name, skip)
     if not items:
         found.failures[language] = (
@@ -110,7 +110,7 @@ def _add_language(
         )
         return
     if skipped:
-        found.notes.append(f"Left out in {language}, as a system has no output: {skipped} items.")
+        found.notes.append(f"Items left out in {language}, as some system lacks them: {skipped}.")
     dataset.items[language] = items
     for system, by_key in outputs.items():
         texts = dataset.outputs.setdefault(system, {})

@@ -7,7 +7,7 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from quorum.errors import QuorumError
 from quorum.text import well_formed
@@ -19,9 +19,14 @@ TOO_DEEP = f"values are nested more than {MAX_DEPTH} deep. Flatten them."
 _NOT_SPACE = re.compile(r"\S")
 
 
+def file_name(path: str | Path) -> str:
+    """The last part of a path or a URI."""
+    return Path(str(path).partition("?")[0] if "://" in str(path) else path).name
+
+
 def file_kind(path: str | Path) -> str:
     """The file's extension in lower case, without `.gz`: ".csv"."""
-    return Path(Path(path).name.lower().removesuffix(".gz")).suffix
+    return Path(file_name(path).lower().removesuffix(".gz")).suffix
 
 
 def too_large(path: str | Path) -> QuorumError:
@@ -29,13 +34,12 @@ def too_large(path: str | Path) -> QuorumError:
 
 
 def read_bytes(path: str | Path) -> bytes:
-    """The file's content, unpacked if its name ends in `.gz`."""
-    file = Path(path).expanduser()
+    """The content of a file or an object in a bucket, unpacked if its name ends in `.gz`."""
     content = bytearray()
     try:
-        if file.stat().st_size > MAX_BYTES:
-            raise too_large(path)
-        with gzip.open(file) if file.suffix.lower() == ".gz" else file.open("rb") as stream:
+        with _open(str(path)) as file:
+            packed = file_name(path).lower().endswith(".gz")
+            stream = gzip.GzipFile(fileobj=file, mode="rb") if packed else file
             while block := stream.read(2**22):
                 content += block
                 if len(content) > MAX_BYTES:
@@ -46,9 +50,21 @@ def read_bytes(path: str | Path) -> bytes:
         raise QuorumError(f"{path} is a folder. Name a file in it.") from None
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise QuorumError(f"{path} is not a whole gzip file. Pack or copy it again.") from None
-    except OSError as error:
-        raise QuorumError(f"{path} cannot be read: {error.strerror}.") from None
+    except (OSError, ValueError) as error:
+        cause = " ".join((getattr(error, "strerror", None) or str(error)).split())
+        raise QuorumError(f"{path} cannot be read: {cause}. Check the path.") from None
     return bytes(content)
+
+
+def _open(path: str) -> BinaryIO:
+    if "://" in path:
+        from pyarrow import fs
+
+        filesystem, name = fs.FileSystem.from_uri(path)
+        return filesystem.open_input_stream(name, compression=None)
+    if (file := Path(path).expanduser()).stat().st_size > MAX_BYTES:
+        raise too_large(path)
+    return file.open("rb")
 
 
 def read_text(path: str | Path) -> str:
@@ -59,8 +75,8 @@ def read_text(path: str | Path) -> str:
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise QuorumError(f"{path}, line {line}: not UTF-8 text. Save it as UTF-8.") from None
-    if "\0" in text:
-        raise QuorumError(f"{path} holds NUL bytes, so it is not UTF-8 text. Save it as UTF-8.")
+    if "\0" in text[:8]:
+        raise QuorumError(f"{path} is UTF-16 or binary, not UTF-8 text. Save it as UTF-8.")
     return text.replace("\r\n", "\n") if "\n" in text else text.replace("\r", "\n")
 
 

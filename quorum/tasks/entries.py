@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
-from quorum.errors import QuorumError, unknown
+from quorum.errors import QuorumError, suggestion
 from quorum.languages import Language
 from quorum.records.outputs import Item
 
@@ -51,7 +51,8 @@ def keep_systems(entries: list[Entry], systems: Sequence[str]) -> list[Entry]:
     present = {entry.system for entry in entries if entry.system}
     for system in systems:
         if system not in present:
-            raise unknown("system in dataset.systems:", system, present)
+            hint = suggestion(system, present) or "Name a column that holds outputs."
+            raise QuorumError(f"dataset.systems: the data has no system {system!r}. {hint}")
     return [e for e in entries if not systems or e.system is None or e.system in systems]
 
 

@@ -5,8 +5,6 @@ import io
 import json
 import math
 import re
-import warnings
-import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, time
@@ -21,7 +19,7 @@ from quorum.tasks.documents import MAX_BYTES, json_values, read_bytes, read_text
 # The header is looked for this far down, below any title.
 HEADER_WITHIN = 30
 _SEPARATORS = ",\t;|"
-# Matches a tab-separated line whose quotes all belong to well-formed quoted cells.
+# Matches tab-separated text whose quotes all belong to well-formed quoted cells.
 _QUOTED_TSV = re.compile(r'(?:(?:"(?:[^"]++|"")*+"|[^"\t\n]*+)(?:[\t\n]|\Z))*+')
 
 Lines = Iterable[tuple[int, Sequence[str]]]
@@ -130,40 +128,21 @@ def _parquet(path: str) -> Sheet:
 
 
 def _excel(path: str, score: Score) -> Sheet:
-    """The sheet that names most of the expected columns; of several, the first."""
-    import openpyxl
+    """The sheet that names most of the expected columns."""
+    from quorum.tasks.workbooks import read_sheets
 
-    content = io.BytesIO(read_bytes(path))
-    try:
-        if sum(member.file_size for member in zipfile.ZipFile(content).infolist()) > MAX_BYTES:
-            raise too_large(path)
-        with warnings.catch_warnings(action="ignore"):
-            book = openpyxl.load_workbook(content, read_only=True, data_only=True)
-            shown = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-            best = max(shown, key=lambda sheet: _best_header(_excel_lines(sheet), score)[0][0])
-            lines = list(_excel_lines(best))
-    except QuorumError:
-        raise
-    except Exception:  # openpyxl lets through whatever its ZIP and XML parsers raise.
-        raise QuorumError(f"{path} is not an Excel workbook. Save it again as .xlsx.") from None
-    return _under_header(lines, _best_header(lines, score)[1], path, "row")
-
-
-def _excel_lines(sheet: Any) -> Lines:
-    from openpyxl.utils.escape import unescape
-
-    def shown(cell: Any) -> str:
-        if isinstance(cell.value, str):
-            return unescape(cell.value).replace("\r\n", "\n")
-        text = cell_text(cell.value)
-        # The number 7 in the format 000 is shown, and was typed, as 007.
-        padded = text.isdigit() and not cell.number_format.strip("0")
-        return text.zfill(len(cell.number_format)) if padded else text
-
-    sheet.reset_dimensions()
-    for number, cells in enumerate(sheet.iter_rows(), 1):
-        if any(texts := [shown(cell) for cell in cells]):
-            yield number, texts
+    sheets = {title: lines for title, lines in read_sheets(path, cell_text).items() if lines}
+    if not sheets:
+        raise QuorumError(f"{path} is empty.")
+    headers = {title: _best_header(lines, score) for title, lines in sheets.items()}
+    best, *others = sorted(headers, key=lambda title: headers[title][0], reverse=True)
+    rank, header_line = headers[best]
+    if rank[0] and others and headers[others[0]][0] == rank:
+        raise QuorumError(
+            f"{path}: the sheets {best!r} and {others[0]!r} both hold such a table. "
+            "Put all rows on one sheet, or hide the sheets that should not be read."
+        )
+    return _under_header(sheets[best], header_line, path, "row")
 
 
 def _delimited(text: str, path: str, score: Score) -> Sheet:
@@ -215,12 +194,15 @@ def _split(
 
 def _best_header(lines: Lines, score: Score) -> tuple[tuple[int, int], int]:
     """The score and width of the line most like a header, and its number."""
-    filled = ((number, [cell for cell in cells if cell.strip()]) for number, cells in lines)
-    top = list(islice(((number, cells) for number, cells in filled if cells), HEADER_WITHIN))
-    if not top:
-        return (0, 0), 1
-    number, cells = max(top, key=lambda line: (score(line[1]), min(len(line[1]), 2)))
-    return (score(cells), len(cells)), number
+    filled = (line for line in lines if "".join(line[1]).strip())
+    ranked = [(_rank(cells, score), number) for number, cells in islice(filled, HEADER_WITHIN)]
+    return max(ranked, key=lambda line: line[0], default=((0, 0), 1))
+
+
+def _rank(cells: Sequence[str], score: Score) -> tuple[int, int]:
+    width = max(index for index, cell in enumerate(cells, 1) if cell.strip())
+    # With no name to go by, the first line of several cells is taken, not the widest.
+    return (named, width) if (named := score(cells)) else (0, min(width, 2))
 
 
 def _under_header(lines: Lines, header_line: int, path: str, unit: str) -> Sheet:

@@ -32,15 +32,24 @@ class HubClient:
                 builder = datasets.load_dataset_builder(
                     self.dataset_id, subset, revision=self._revision
                 )
-                _check_size(name, builder.info.dataset_size or 0, 0)
-                builder.download_and_prepare()
-                split = builder.as_dataset(self._split or _default_split(name, builder.info.splits))
+                if (builder.info.dataset_size or 0) > MAX_BYTES:
+                    # A large training split is not downloaded for the sake of a small test split.
+                    splits = builder.as_streaming_dataset()
+                else:
+                    builder.download_and_prepare()
+                    splits = builder.as_dataset()
+                return _within_limits(name, splits[self._choose_split(name, list(splits))])
         except QuorumError:
             raise
         except Exception as error:  # The library raises a dozen unrelated kinds.
             raise self._failure(name, error) from None
-        _check_size(name, split.data.nbytes, len(split))
-        return split.data.to_pylist()
+
+    def _choose_split(self, name: str, splits: list[str]) -> str:
+        split = self._split or (splits[0] if len(splits) == 1 else "test")
+        if split not in splits:
+            hint = suggestion(split, splits)
+            raise QuorumError(f"{name} has no split {split!r}. Set dataset.split=. {hint}")
+        return split
 
     def _hub_answers(self) -> bool:
         from huggingface_hub import constants, errors, utils
@@ -87,18 +96,17 @@ class HubClient:
         )
 
 
-def _default_split(name: str, splits: dict[str, Any]) -> str:
-    if len(splits) == 1 or "test" in splits:
-        return "test" if "test" in splits else next(iter(splits))
-    raise QuorumError(f"{name} has several splits. Set dataset.split=. {suggestion('', splits)}")
-
-
-def _check_size(name: str, size: int, rows: int) -> None:
-    if size > MAX_BYTES or rows > MAX_ROWS:
-        raise QuorumError(
-            f"{name} holds more than {MAX_BYTES >> 20} MB or {MAX_ROWS:,} rows. "
-            "Download the split that you need, and use dataset=file."
-        )
+def _within_limits(name: str, split: Any) -> list[dict[str, Any]]:
+    rows, size = [], 0
+    for batch in split.with_format("arrow").iter(batch_size=1024):
+        rows += batch.to_pylist()
+        size += batch.nbytes
+        if size > MAX_BYTES or len(rows) > MAX_ROWS:
+            raise QuorumError(
+                f"{name} holds more than {MAX_BYTES >> 20} MB or {MAX_ROWS:,} rows. "
+                "Choose a smaller one with dataset.split=."
+            )
+    return rows
 
 
 @contextmanager

@@ -23,10 +23,12 @@ def language_named(text: str) -> Language | None:
 def language_in_cell(text: str) -> Language | None:
     """A language, or the target of a pair with English such as `en-de` or `de-en`."""
     source, target = (*re.split(r"\s*(?:->|→|-|_)\s*", text.strip(), maxsplit=1), "")[:2]
+    if source.islower() and target.isupper() and len(target) == 2:
+        return language_named(source)  # en-CA is English in Canada, not Catalan.
     pair = (language_named(source), language_named(target))
     if all(pair) and ENGLISH in pair:
         return pair[1]
-    # `en-ja` names Japanese, which is not covered, while `en-US` names a region.
+    # `en-ja` names Japanese, which is not covered, while `en-us` names a region.
     if pair[0] == ENGLISH and target.islower() and target not in ("us", "gb", "uk", "latn"):
         return None
     return language_named(text)
@@ -35,8 +37,10 @@ def language_in_cell(text: str) -> Language | None:
 def language_in_path(path: str) -> Language | None:
     """The target of a pair with English in the name of the file or of its folder."""
     for part in reversed(PurePath(path).parts[-2:]):
-        for match in _PAIR.finditer(part.lower()):
-            source, target = (language_named(code) for code in match.groups() if code)
+        codes = (filter(None, match.groups()) for match in _PAIR.finditer(part.lower()))
+        pairs = [tuple(map(language_named, pair)) for pair in codes]
+        # From English first: opus-mt-en-de is not Maltese into English.
+        for source, target in sorted(pairs, key=lambda pair: pair[0] != ENGLISH):
             if source and target and source != target and ENGLISH in (source, target):
                 return target
     return None

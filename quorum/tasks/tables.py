@@ -50,6 +50,8 @@ class Table:
     # Columns that were asked for have the caller's names; the others keep the file's.
     columns: tuple[str, ...]
     rows: list[Row]
+    # The file's own name for each column.
+    headings: Mapping[str, str]
 
 
 def fold(name: str) -> str:
@@ -119,7 +121,8 @@ def _build(
             if name not in row.cells:
                 raise row.error(f"{name} is missing. Add it, or remove the row.")
         rows.append(row)
-    return Table(path, tuple(dict.fromkeys(names.values())), rows)
+    headings = {name: column.strip() for column, name in names.items()}
+    return Table(path, tuple(headings), rows, headings)
 
 
 def missing_column(path: str, name: str, header: Iterable[str], fix: str = "") -> QuorumError:
@@ -141,7 +144,7 @@ def _names(
             chosen[found] = name
             free.remove(found)
     # The file's own `source` must not shadow the column that the user mapped to that name.
-    taken = set(chosen.values())
+    taken = {*chosen.values(), *mapped}
     return {
         column: chosen.get(fold(column))
         or column.strip() + (" (unused)" if column.strip() in taken else "")

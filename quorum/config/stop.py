@@ -15,9 +15,9 @@ class StopConfig(Settings):
     look: int = Field(default=20, ge=1)
     half_width: float = Field(default=0.08, gt=0, lt=0.5)
     scope: Literal["language", "pooled"] = "language"
-    # `decide`: the chance of naming a winner between equal models, over all looks.
-    alpha: float = Field(default=0.05, gt=0, lt=0.5)
-    # `decide`: models whose win rate lies within 0.5 ± margin are equivalent.
+    # `decide` and `rank`: the chance of naming a winner between equal models, over all looks.
+    alpha: float = Field(default=0.05, ge=1e-6, lt=0.5)
+    # Models whose win rate lies within 0.5 ± margin are equivalent.
     margin: float = Field(default=0.05, ge=0, lt=0.5)
     # `rank`: the budget, as items per pair on average. None: until the order is settled.
     mean_items: int | None = Field(default=80, ge=1)

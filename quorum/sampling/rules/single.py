@@ -66,7 +66,7 @@ def stopping_correction(schedule: Schedule, outcomes: Outcomes) -> Correction | 
     return correction(counts.wins, counts.decisive, passed)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=1024)
 def _passed_look(schedule: Schedule, n: int, decisive: int) -> PassedLook:
     low, high = wilson_bounds(np.arange(decisive + 1.0), max(decisive, 1), schedule.z(n))
     return PassedLook(decisive, ~answers(schedule.stop, low, high))

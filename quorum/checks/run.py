@@ -1,5 +1,6 @@
 """Runs checks on one output."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,12 +14,11 @@ from quorum.config.checks import Check
 
 # In a dialogue these must hold for some reply, and all other checks for every reply.
 _MET_BY_ANY_REPLY = ("contains", "regex")
-_INVISIBLE = dict.fromkeys(map(ord, "\x00\u200b\u200c\u200d\u2060\ufeff"))
+_VISIBLE = re.compile(r"[^\s\x00-\x1f\u200b-\u200f\u2060\ufeff]")
 
 
 def is_blank(text: str) -> bool:
-    stripped = text.strip()
-    return not stripped or (not stripped[0].isalnum() and not text.translate(_INVISIBLE).strip())
+    return _VISIBLE.search(text) is None
 
 
 class Checker:

@@ -3,12 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from quorum.checks.base import PASSED, Finding, Output, counted, failed
 
 # Fewer ordinary words than this may be a name, a code or a loan that needs no translation.
 _FEWEST_WORDS = 4
+_LONGEST_NAME = 5
 _COPIED_SHARE = 0.8
+_PUNCTUATION = ".,;:!?()\"'“”‘’"
 
 _PLACEHOLDER = re.compile(
     r"""
@@ -39,18 +42,22 @@ def untranslated(output: Output) -> Finding:
     return failed("repeats the source instead of translating it")
 
 
+# A report asks twice about each output: for its counts, and for a task's check.
+@lru_cache(maxsize=16)
 def _is_copy(text: str, source: str) -> bool:
-    """Whether the text is mostly the source's own words, names aside."""
-    words = [word for word in text.split() if word.isalpha() and word.islower()]
-    if len(words) < _FEWEST_WORDS:
-        return False
-    return sum(map(set(source.split()).__contains__, words)) >= _COPIED_SHARE * len(words)
+    """Whether the text is the source, or mostly its words, names aside."""
+    tokens, source_tokens = text.split(), source.split()
+    words = [token for token in tokens if token.islower() and token.strip(_PUNCTUATION).isalpha()]
+    if tokens == source_tokens:
+        return len(words) >= _FEWEST_WORDS - 1 or (bool(words) and len(tokens) > _LONGEST_NAME)
+    copied = sum(map(set(source_tokens).__contains__, words))
+    return len(words) >= _FEWEST_WORDS and copied >= _COPIED_SHARE * len(words)
 
 
 def placeholders(output: Output) -> Finding:
-    wanted = Counter(_PLACEHOLDER.findall(output.source))
-    if not wanted:
+    if not _PLACEHOLDER.search(output.source):
         return PASSED
+    wanted = Counter(_PLACEHOLDER.findall(output.source))
     lost = wanted - Counter(_PLACEHOLDER.findall(output.text))
     names = [name + ">" if name[0] == "<" else name for name in lost.elements()]
     return counted(wanted.total(), names, "lost the placeholder")
@@ -63,7 +70,7 @@ def numbers(output: Output) -> Finding:
     lost = _lost(wanted.values(), output.text)
     if lost and output.reference:
         # The reference shows which numbers a good translation spells out or converts.
-        excused = _lost(lost, output.reference)
+        excused = set(_lost(lost, output.reference))
         lost = [number for number in lost if number not in excused]
     return counted(len(wanted), [number[0] for number in lost], "lost the number")
 

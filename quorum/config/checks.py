@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
-import regex
 from pydantic import (
     AfterValidator,
     ConfigDict,
@@ -15,6 +14,7 @@ from pydantic import (
 
 from quorum.config.base import Settings
 from quorum.config.json_schema import validate_schema
+from quorum.config.patterns import validate_pattern
 from quorum.errors import QuorumError, suggestion
 from quorum.languages import find_language
 
@@ -80,7 +80,7 @@ class Check(Settings):
     values: tuple[Text, ...] | None = Field(default=None, min_length=1)
     # By default `forbidden` ignores case and `contains` does not.
     ignore_case: bool | None = None
-    pattern: Text | None = None
+    pattern: Annotated[Text, AfterValidator(validate_pattern)] | None = None
     min_chars: int | None = Field(default=None, ge=0)
     max_chars: int | None = Field(default=None, ge=1)
     # The language expected, if not the item's own.
@@ -110,15 +110,6 @@ class Check(Settings):
         if turn == 0:
             raise ValueError("Turns count from 1, or from -1 for the last.")
         return turn
-
-    @field_validator("pattern")
-    @classmethod
-    def _compiles(cls, pattern: str | None) -> str | None:
-        try:
-            regex.compile(pattern or "")
-        except (regex.error, RecursionError) as error:
-            raise ValueError(f"Not a regular expression: {error}.") from None
-        return pattern
 
     @field_validator("json_schema")
     @classmethod

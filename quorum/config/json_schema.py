@@ -4,6 +4,8 @@ import json
 from functools import lru_cache
 from typing import Any
 
+from quorum.config.patterns import validate_pattern
+
 
 def validate_schema(schema: dict[str, Any]) -> None:
     """Raises ValueError unless the schema is valid and every reference stays inside it."""
@@ -16,18 +18,26 @@ def validate_schema(schema: dict[str, Any]) -> None:
 # A suite often repeats one schema in every case, and checking it takes milliseconds.
 @lru_cache(maxsize=256)
 def _validate(text: str) -> None:
-    from jsonschema import Draft202012Validator, SchemaError
+    from jsonschema import Draft202012Validator, FormatChecker, SchemaError
     from jsonschema.validators import validator_for
     from referencing import Registry
     from referencing.jsonschema import DRAFT202012, specification_with
 
     schema = json.loads(text)
+    if not isinstance(schema.get("$schema", ""), str):
+        raise ValueError("Not a JSON Schema: $schema must be the address of a draft.")
+    formats = FormatChecker(())
+    formats.checks("regex", ValueError)(_is_pattern)
     try:
-        validator_for(schema, Draft202012Validator).check_schema(schema)
+        validator_for(schema, Draft202012Validator).check_schema(schema, format_checker=formats)
     except SchemaError as error:
         raise ValueError(f"Not a JSON Schema: at {error.json_path}, {error.message}.") from None
     root = specification_with(schema.get("$schema", ""), DRAFT202012).create_resource(schema)
     _resolve_references(root, Registry().resolver_with_root(root))
+
+
+def _is_pattern(value: object) -> bool:
+    return not isinstance(value, str) or validate_pattern(value) == value
 
 
 def _resolve_references(resource: Any, resolver: Any) -> None:

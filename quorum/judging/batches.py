@@ -4,6 +4,7 @@ import asyncio
 import json
 import random
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from quorum.config.judge import JudgeConfig
@@ -11,7 +12,7 @@ from quorum.errors import QuorumError
 from quorum.judging.background import Tasks
 from quorum.judging.budget import Budget
 from quorum.judging.caller import Trail
-from quorum.judging.collector import Collector
+from quorum.judging.collector import ABSENT, Collector
 from quorum.judging.journal import Journal
 from quorum.judging.metering import Meter
 from quorum.judging.providers.base import BatchProvider, Fault, Reply, Request
@@ -22,8 +23,10 @@ from quorum.records.judgments import Missing, Stopped
 
 # A round is submitted once no request has come for this long.
 _QUIET_SECONDS = 1.0
+_SUBMISSION_GRACE = 15.0
 _MOST_SUBMISSIONS = 8
 _MOST_FAILED_ROUNDS = 8
+_MOST_EMPTY_BATCHES = 4
 
 _Result = Reply | Fault | Stopped
 
@@ -57,10 +60,18 @@ class Batcher:
         self._tasks = tasks
         self._meter = Meter(config.name, config, batch=True)
         self._gathered: list[_Entry] = []
+        self._empty_batches = 0
+        self._submitting = asyncio.Lock()
         self.stopped: Stopped | None = None
 
     def stop(self, reason: str) -> None:
         self.stopped = self.stopped or Stopped(reason)
+
+    async def finish_submitting(self) -> None:
+        """A batch whose id never arrives is billed and cannot be collected."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_SUBMISSION_GRACE), self._submitting:
+                pass
 
     async def call(
         self, request: Request, subjects: Collection[Hashable], trail: Trail, read: Reading
@@ -120,7 +131,8 @@ class Batcher:
             if isinstance(granted, Stopped):
                 _end(entries, granted)
                 return
-            await self._submit(entries[:granted])
+            async with self._submitting:
+                await self._submit(entries[:granted])
             entries = entries[granted:]
 
     async def _submit(self, entries: Sequence[_Entry]) -> None:
@@ -141,8 +153,7 @@ class Batcher:
             if self.stopped:
                 return self.stopped
             outcome = await self._provider.submit(requests)
-            passing = ("rate_limit", "server", "unreachable")
-            if isinstance(outcome, str) or outcome.kind not in passing:
+            if isinstance(outcome, str) or outcome.kind not in ("rate_limit", "unreachable"):
                 break
             if attempt < _MOST_SUBMISSIONS:
                 pause = random.uniform(0.5, 1) * min(2**attempt / 4, 8)
@@ -150,7 +161,13 @@ class Batcher:
         return outcome
 
     async def _give_up(self, outcome: Fault | Stopped, entries: Sequence[_Entry]) -> None:
-        unsure = isinstance(outcome, Fault) and outcome.kind in ("timeout", "dropped")
+        unsure = isinstance(outcome, Fault) and outcome.kind in ("server", "timeout", "dropped")
+        if isinstance(outcome, Fault) and unsure:
+            lost = Fault("dropped", outcome.message)
+            self._journal.add(
+                self._meter.call(e.hold, lost, len(e.reading.keys), e.retry, 0, None)
+                for e in entries
+            )
         if self._budget:
             await self._budget.settle({e.hold.key: e.hold.usd if unsure else None for e in entries})
         if isinstance(outcome, Fault) and outcome.kind != "too_long":
@@ -188,6 +205,13 @@ class Batcher:
             self.stop(results.reason)
             _end(entries, results)
             return
+        is_empty = all(result is ABSENT for result in results)
+        self._empty_batches = self._empty_batches + 1 if is_empty else 0
+        if self._empty_batches >= _MOST_EMPTY_BATCHES:
+            self.stop(
+                f"{self._config.name}: its batches keep ending without results. See the "
+                f"provider's console, or set judge.{self._config.name}.batch=false."
+            )
         for entry, result in zip(entries, results, strict=True):
             entry.result.set_result(result)
 

@@ -21,7 +21,7 @@ from quorum.store import Store
 _SHORTEST_POLL = 0.5
 _LONGEST_POLL = 60.0
 _MOST_FAILED_POLLS = 20
-_ABSENT = Fault("server", "the batch ended without this request")
+ABSENT = Fault("server", "the batch ended without this request")
 
 
 def uncollected(config: JudgeConfig, store: Store, cache: JudgmentCache) -> list[list[BatchMember]]:
@@ -60,7 +60,7 @@ class Collector:
         if isinstance(by_key, Stopped):
             await self._settle({hold.key: hold.usd for hold in holds})
             return by_key
-        results = [by_key.get(member.key, _ABSENT) for member in members]
+        results = [by_key.get(member.key, ABSENT) for member in members]
         seconds = (now() - members[0].created_at) / 1e6
         calls = [
             self._meter.call(hold, result, len(member.judgment_keys), member.retry, seconds, read)

@@ -77,7 +77,7 @@ class Health:
     def pause(self, now: float) -> float:
         """The wait before the next probe, which grows with the length of the outage."""
         elapsed = now - self._failing_since
-        return min(max(elapsed, 0.5), self._patience / 3, 30) * random.uniform(0.7, 1)
+        return min(max(1.5 * elapsed, 1), self._patience / 2, 30) * random.uniform(0.7, 1)
 
     @property
     def _patience(self) -> float:

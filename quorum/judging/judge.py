@@ -121,7 +121,10 @@ class OpenJudge:
 
     async def close(self) -> None:
         self._stop("The run was stopped. Run it again to carry on.")
-        # A batch takes hours, and the next start of the run collects it.
+        if isinstance(self._sender, Batcher):
+            await self._sender.finish_submitting()
+            # A batch takes hours, and the next start of the run collects it.
+            await self._tasks.close(0)
         await self._tasks.close(GRACE_SECONDS)
         self._fail_pending()
         await self._journal.close()

@@ -7,7 +7,7 @@ from collections import deque
 from dataclasses import dataclass
 
 from quorum.config.judge import Endpoint
-from quorum.judging.pacing import CATCH_UP_SECONDS, Allowance, RefusalPace
+from quorum.judging.pacing import Allowance, RefusalPace, next_start
 from quorum.judging.providers.base import Fault, Reply
 
 _LONGEST_BLIND_PAUSE = 30.0
@@ -35,6 +35,8 @@ class Limiter:
         self._loop = asyncio.get_running_loop()
         self._concurrency = math.inf
         self._window = 1.0
+        # A call that was accepted before a run of refusals does not show that it is over.
+        self._narrowed_at = -math.inf
         self._in_flight = 0
         self._tokens_in_flight = 0
         self._requests = Allowance()
@@ -96,12 +98,12 @@ class Limiter:
         self._paused_until = max(self._paused_until, self._loop.time() + seconds)
 
     def _answered(self, slot: Slot, reply: Reply) -> None:
-        self._refusals_in_a_row = 0
         seconds = self._loop.time() - slot.started
         # Doubling with each round trip would take minutes where calls are slow.
         at_once = seconds > _SLOW_SECONDS or math.isfinite(self._requests.per_second)
         window = math.inf if at_once else max(self._window + 1, _FIRST_WINDOW)
-        self._window = min(window, self._concurrency)
+        if slot.started >= self._narrowed_at:
+            self._window = min(window, self._concurrency)
         self._latency += (seconds - self._latency) / (8 if self._latency else 1)
         if reply.usage:
             self._tokens.correct(reply.usage.input_tokens + reply.usage.output_tokens - slot.tokens)
@@ -109,16 +111,20 @@ class Limiter:
     def _refused(self, slot: Slot, fault: Fault) -> None:
         now = self._loop.time()
         self._tokens.correct(-slot.tokens)
-        explained = any([self._requests.stop_bursting(), self._tokens.stop_bursting()])
-        self._pace.refused(slot.started, now, informative=not explained)
+        self._pace.withdraw(slot.started)
+        if not any([self._requests.stop_bursting(), self._tokens.stop_bursting()]):
+            other_pace = min(self._requests.per_second, 1 / max(self._spread, 1e-4))
+            self._pace.slow_down(slot.started, now, other_pace, fault.retry_after or 0)
         if slot.started >= self._last_refusal:
+            if self._pace.accepted_between(self._last_refusal, slot.started):
+                self._refusals_in_a_row = 0
             self._last_refusal = now
             self._refusals_in_a_row += 1
         blind = min(0.05 * (2 ** min(self._refusals_in_a_row - 1, 10) - 1), _LONGEST_BLIND_PAUSE)
         # The jitter keeps two jobs on one key from waking together.
         self._pause(max(fault.retry_after or 0, blind) + random.uniform(0, 0.01 + blind / 4))
         if self._refusals_in_a_row >= 4:
-            self._window = 1
+            self._window, self._narrowed_at = 1, now
 
     def _dispatch(self) -> None:
         if self._timer:
@@ -151,10 +157,13 @@ class Limiter:
         self._requests.take(1, now)
         self._tokens.take(tokens, now)
         self._pace.sent(now)
-        # Calls that leave in a clump are refused in a clump, before the first refusal is back.
-        spread = min(self._latency / (4 * self._concurrency), _WIDEST_SPREAD)
-        gap = max(spread, 1 / self._pace.per_second(now))
-        self._free_at = max(self._free_at, now - CATCH_UP_SECONDS) + gap
+        gap = max(self._spread, 1 / self._pace.per_second(now))
+        self._free_at = next_start(self._free_at, now, gap)
+
+    @property
+    def _spread(self) -> float:
+        """Calls that leave in a clump are refused in a clump, before the first refusal is back."""
+        return min(self._latency / (4 * self._concurrency), _WIDEST_SPREAD)
 
 
 class Limiters:

@@ -5,8 +5,12 @@ from bisect import bisect_left, bisect_right
 
 # Calls reach a server less evenly than they leave, so a stated limit is not used to the last call.
 _STATED_SHARE = 0.99
-# Time lost to a late timer is made up for, to this extent.
-CATCH_UP_SECONDS = 0.004
+_LATE_TIMER_SECONDS = 0.015
+
+
+def next_start(due: float, now: float, gap: float) -> float:
+    """Time lost to a late timer is made up for; time spent idle is not."""
+    return (due if now - due < _LATE_TIMER_SECONDS else now) + gap
 
 
 class Allowance:
@@ -48,7 +52,7 @@ class Allowance:
             rate = _STATED_SHARE * self._configured / 60
         else:
             rate = self.per_second
-        self.free_at = max(self.free_at, now - CATCH_UP_SECONDS) + amount / rate
+        self.free_at = next_start(self.free_at, now, amount / rate)
 
     def correct(self, excess: float) -> None:
         """Accounts for a call that used more than was taken for it, or less."""
@@ -59,45 +63,74 @@ class Allowance:
 class RefusalPace:
     """The rate that a provider was accepting when it last refused a call.
 
-    The pace starts a little under that rate, lingers near it, then rises ever faster in case the
+    The pace climbs to a little under that rate, lingers there, then rises ever faster in case the
     limit has gone up or another job has ended.
     """
 
-    _UNDER = 0.96
-    # The rate is measured over a second, or over this many calls if they take longer.
+    _UNDER = 0.97
+    # A rate is measured over a second, or over this many calls if they take longer.
     _SAMPLE = 12
+    # How many refusals a trial without any pace lasts.
+    _TRIAL = 6
 
     def __init__(self) -> None:
         self._accepted: list[float] = []
-        self._rate = math.inf
-        self._best = 0.0
+        self._target = self._climb = math.inf
         self._since = -math.inf
+        # The longer the pause that a refusal costs, the more seldom a faster pace is tried.
+        self._pause = 0.0
+        self._best = 0.0
+        self._trial_left = 0
 
     def per_second(self, now: float) -> float:
-        if math.isinf(self._rate):
-            return self._rate
-        lingering = min(max(400 / self._rate, 20), 90)
-        progress = (now - self._since) / lingering
-        return self._rate * (self._UNDER + (1 - self._UNDER) * progress**3)
+        return min(self._climb, self._plateau(now))
 
     def sent(self, at: float) -> None:
         self._accepted.append(at)
         if len(self._accepted) > 8192:
             del self._accepted[:4096]
+        self._climb += min(max(0.01 * self._climb, 0.6), 0.15 * self._climb)
 
-    def refused(self, sent_at: float, now: float, informative: bool) -> None:
+    def withdraw(self, sent_at: float) -> None:
+        """Takes a refused call out of those that count as accepted."""
         index = bisect_left(self._accepted, sent_at)
         if self._accepted[index : index + 1] == [sent_at]:
             del self._accepted[index]
-        end = bisect_right(self._accepted, sent_at)
-        # A call that left before the last slowdown says nothing about the new pace.
-        if not informative or not end or sent_at <= self._since:
+
+    def accepted_between(self, start: float, end: float) -> int:
+        return max(0, bisect_right(self._accepted, end) - bisect_right(self._accepted, start))
+
+    def slow_down(self, sent_at: float, now: float, other_pace: float, pause: float) -> None:
+        """`other_pace` is the most that the other limits were letting through."""
+        run = self.accepted_between(self._since, sent_at)
+        # Neither a call sent before the last slowdown nor one more refusal in a row says more.
+        if not run:
             return
-        count = max(end - bisect_right(self._accepted, sent_at - 1), min(end, self._SAMPLE))
-        rate = min(count / max(sent_at - self._accepted[end - count], 1), self.per_second(now))
-        self._since = now
-        if rate < self._best / 2:
-            # Slowing down has not helped, so these refusals may come at random. Measure afresh.
-            self._rate, self._best = math.inf, 0.0
+        end = bisect_right(self._accepted, sent_at)
+        count = max(self.accepted_between(sent_at - 1, sent_at), min(end, self._SAMPLE))
+        measured = count / max(sent_at - self._accepted[end - count], 1)
+        pace = min(self.per_second(now), other_pace)
+        was_steady = run >= self._SAMPLE and self._climb >= self._plateau(now)
+        self._since, self._pause = now, pause
+        if self._trial_left:
+            self._trial_left -= 1
+            self._best = measured
+        elif max(measured, min(pace, self._target)) < self._best / 2:
+            # Half the rate, and still refused: that may be chance, which no pace can cure.
+            self._target = self._climb = math.inf
+            self._trial_left = self._TRIAL
+        elif was_steady:
+            self._target, self._climb = min(measured, pace), math.inf
+            self._best = max(self._best, measured)
         else:
-            self._rate, self._best = rate, max(self._best, rate)
+            # Too few calls to measure by. The limit lies between their rate and the pace.
+            self._target = math.sqrt(pace * min(max(measured, pace / 1.5), pace))
+            self._climb = max(measured, min(pace, 40) / 4)
+            self._best = max(self._best, measured)
+
+    def _plateau(self, now: float) -> float:
+        if math.isinf(self._target):
+            return math.inf
+        lingering = min(max(30 / self._target, 15, 25 * self._pause), 90)
+        progress = (now - self._since) / lingering
+        return self._target * self._UNDER ** max(1 - progress**4, -500)

@@ -20,8 +20,8 @@ CONFIDENCES = ("low", "medium", "high")
 SCALE = (1, 2, 3, 4, 5)
 
 _RULES = """\
-Reply with one JSON object and nothing else: {{"results": [...]}}, with exactly one member for each \
-item that you are given. Each member has these fields, in this order:
+Reply with one JSON object and nothing else: {{"results": [...]}}, with exactly one member for \
+each item that you are given. Each member has these fields, in this order:
 - "id": the item's id, unchanged.
 - "justification": the evidence for your verdict, in English and in under 120 words.
 {fields}

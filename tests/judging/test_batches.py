@@ -1,0 +1,108 @@
+import asyncio
+import math
+
+import pytest
+
+from quorum.errors import QuorumError
+from quorum.judging import batches, collector
+from quorum.judging.budget import Ledger, unsettled_usd
+from quorum.judging.judge import open_judge
+from quorum.records.calls import BatchMember, Call
+from quorum.store import Store
+from tests.support.judging import ask, ask_in_looks, longer, pairs, verdicts
+from tests.support.server import Inject, Server
+
+
+@pytest.fixture(autouse=True)
+def short_waits(monkeypatch):
+    monkeypatch.setattr(batches, "_QUIET_SECONDS", 0.02)
+    monkeypatch.setattr(collector, "_SHORTEST_POLL", 0.01)
+
+
+@pytest.fixture
+def store(tmp_path):
+    return Store.open(str(tmp_path), create=True).for_run("run")
+
+
+@pytest.mark.parametrize("provider", ["anthropic", "gemini", "openai"])
+def test_a_round_is_one_batch_at_half_price(provider, store):
+    with Server(batch_polls=2) as server:
+        batched = ask(server.judge(provider, batch=True), pairs(60), store)
+        assert verdicts(batched) == longer(pairs(60))
+        assert [len(batch.results) for batch in server.batches.by_id.values()] == [3]
+        ask(server.judge(provider, name="live"), pairs(60), store)
+    half, full = (sum(c.usd for c in store.read(Call) if c.batch is b) for b in (True, False))
+    assert half == pytest.approx(full / 2)
+
+
+@pytest.mark.parametrize("batch_on_resume", [True, False])
+def test_a_resumed_run_collects_its_batch_however_it_packs(batch_on_resume, store):
+    async def interrupted(config):
+        async with open_judge(config, None, store) as judge:
+            asking = asyncio.create_task(ask_in_looks(judge, pairs(40)))
+            while not store.read(BatchMember):
+                await asyncio.sleep(0.02)
+        return await asking
+
+    with Server(batch_polls=math.inf) as server:
+        assert set(verdicts(asyncio.run(interrupted(server.judge(batch=True))))) == {"stopped"}
+        assert unsettled_usd(store)["openai"] > 0
+        server.batch_polls = 0
+        shuffled = pairs(40)[::2] + pairs(40)[1::2]
+        for _ in range(2):
+            answers = ask(server.judge(batch=batch_on_resume), shuffled, store)
+            assert verdicts(answers) == longer(shuffled)
+        assert len(server.calls()) == len(store.read(Call)) == 2
+    assert unsettled_usd(store) == {}
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        Inject("batch_expired", step="create", times=1),
+        Inject("rate_limit", step="create", times=1),
+        Inject("overload", step="poll", times=2),
+        Inject("missing_id", times=2),
+        Inject("server_error", times=2),
+    ],
+    ids=lambda fault: fault.kind,
+)
+def test_only_what_a_batch_lacks_is_submitted_again(fault, store):
+    with Server(faults=[fault]) as server:
+        assert verdicts(ask(server.judge(batch=True), pairs(80), store)) == longer(pairs(80))
+        assert fault.fired
+        assert server.counters["openai"]["items"] == 80 + 2 * (fault.kind == "missing_id")
+
+
+def test_a_batch_that_may_exist_is_not_created_again(store):
+    with Server(faults=[Inject("drop", step="create")]) as server:
+        answers = ask(server.judge("anthropic", batch=True), pairs(20), store)
+        assert len(server.batches.by_id) == 1
+    assert "may exist" in answers[0].reason
+    assert unsettled_usd(store)["anthropic"] > 0
+
+
+def test_batches_that_keep_failing_stop_the_judge(store):
+    with Server(faults=[Inject("batch_failed", step="create")]) as server:
+        answers = ask(server.judge(batch=True), pairs(40), store)
+    assert "batch=false" in answers[0].reason
+
+
+def test_pending_batches_count_against_the_budget(store):
+    async def run(config):
+        ledger = Ledger(0.08, store)
+        async with open_judge(config, None, store, ledger) as judge:
+            answers = await ask_in_looks(judge, pairs(400))
+        await ledger.close()
+        return answers
+
+    with Server(thinking_tokens=1500) as server:
+        answers = asyncio.run(run(server.judge(batch=True, price={"input": 2, "output": 10})))
+        assert len(server.batches.by_id["batch_0"].results) == 2
+    assert "budget" in answers[-1].reason
+    assert 0.06 < sum(call.usd for call in store.read(Call)) <= 0.08
+
+
+def test_a_provider_without_batches_is_refused():
+    with pytest.raises(QuorumError, match="batch"):
+        ask(Server(port=9).judge("local", batch=True), pairs(1))

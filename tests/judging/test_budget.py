@@ -1,0 +1,137 @@
+import asyncio
+
+import pytest
+
+from quorum.errors import QuorumError
+from quorum.judging.budget import Ledger, require_prices, unsettled_usd
+from quorum.judging.estimate import estimate
+from quorum.judging.judge import open_judge
+from quorum.judging.providers.base import Fault
+from quorum.records.calls import Call, Hold
+from quorum.records.judgments import Stopped
+from quorum.store import Store
+from tests.support.judging import Simulated, ask_in_looks, in_virtual_time, longer, pairs, verdicts
+from tests.support.server import Inject, Server
+
+PRICE = {"input": 2, "output": 10}
+
+
+@pytest.fixture
+def store(tmp_path):
+    return Store.open(str(tmp_path), create=True).for_run("run")
+
+
+def hold(key, usd, owner="owner"):
+    return Hold(key=key, provider="judge", owner=owner, usd=usd)
+
+
+def billed(calls):
+    return sum(2 * call.input_tokens + 10 * call.output_tokens for call in calls) / 1e6
+
+
+def spend(config, store, limit, questions):
+    async def run():
+        ledger = Ledger(limit, store)
+        async with open_judge(config, None, store, ledger) as judge:
+            answers = await ask_in_looks(judge, questions)
+        await ledger.close()
+        return answers
+
+    return asyncio.run(run())
+
+
+@pytest.mark.parametrize("limit", [0.1, 0.3, 2])
+def test_spending_comes_near_the_cap_and_never_passes_it(limit):
+    provider = Simulated()
+
+    async def run():
+        async with provider.judge(Ledger(limit, None), price=PRICE) as judge:
+            return await ask_in_looks(judge, pairs(4000))
+
+    answers = provider.run(run())
+    assert limit - 0.035 < billed(sent.result.usage for sent in provider.log) <= limit
+    assert "higher budget_usd" in answers[-1].reason
+    assert set(verdicts(answers)) == {"A", "B", "stopped"}
+
+
+def test_timed_out_calls_count_at_their_worst_case():
+    provider = Simulated(lambda items: Fault("timeout", "") if len(provider.log) % 2 else None)
+
+    async def run():
+        async with provider.judge(Ledger(1, None), price=PRICE, pack=1) as judge:
+            await ask_in_looks(judge, pairs(400))
+
+    provider.run(run())
+    # Each may have been billed for more than 2,048 tokens of output.
+    assert 25 < sum(isinstance(sent.result, Fault) for sent in provider.log) < 1 / 0.02048
+
+
+def test_reservations_wait_in_order_and_fail_only_when_nothing_can_free_enough():
+    async def run():
+        ledger = Ledger(10, None)
+        assert await ledger.reserve([hold("a", 8)]) == 1
+        large = asyncio.create_task(ledger.reserve([hold("b", 6)]))
+        small = asyncio.create_task(ledger.reserve([hold("c", 1), hold("d", 1), hold("e", 1)]))
+        await asyncio.sleep(1)
+        assert not large.done() and not small.done()
+        await ledger.settle({"a": 2})
+        assert (await large, await small) == (1, 2)
+        assert isinstance(await ledger.reserve([hold("f", 8.5)]), Stopped)
+        waiting = asyncio.create_task(ledger.reserve([hold("g", 1, "another")]))
+        await asyncio.sleep(1)
+        await ledger.abandon("owner")
+        assert isinstance(await waiting, Stopped)
+
+    in_virtual_time(run())
+
+
+def test_a_new_ledger_counts_what_was_never_settled(store):
+    async def run():
+        first = Ledger(10, store)
+        await first.reserve([hold("lost", 4), hold("unsent", 3), hold("answered", 3)])
+        assert unsettled_usd(store) == {"judge": 10}
+        await first.settle({"unsent": None})
+        await first.close()
+        store.write(
+            [Call(key="answered", provider="judge", model="m", n_items=1, usd=1, seconds=1)]
+        )
+        second = Ledger(10, store)
+        assert isinstance(await second.reserve([hold("large", 5.5)]), Stopped)
+        assert await second.reserve([hold("small", 5)]) == 1
+        await second.close()
+
+    asyncio.run(run())
+    assert unsettled_usd(store) == {"judge": 9}
+
+
+def test_the_cap_holds_over_resumes_and_a_higher_one_finishes_the_work(store):
+    with Server(thinking_tokens=1500) as server:
+        config = server.judge(price=PRICE)
+        for _ in range(2):
+            assert "stopped" in verdicts(spend(config, store, 0.15, pairs(200)))
+            assert 0.1 < billed(server.calls()) <= 0.15
+        assert verdicts(spend(config, store, 1, pairs(200))) == longer(pairs(200))
+        assert sum(len(call.items) for call in server.calls()) == 200
+        assert sum(call.usd for call in store.read(Call)) == pytest.approx(billed(server.calls()))
+        assert unsettled_usd(store) == {}
+
+
+def test_a_hold_is_stored_before_its_call_goes_out_and_outlives_a_dropped_one(store):
+    held_on_arrival = []
+
+    def look(call):
+        held_on_arrival.append(len(store.read(Hold)))
+        return True
+
+    with Server(faults=[Inject("drop", when=look, times=1)]) as server:
+        config = server.judge(price=PRICE)
+        spend(config, store, 1, pairs(20))
+    assert held_on_arrival == [1, 2]
+    assert unsettled_usd(store) == {"openai": estimate(config, pairs(20)).most_usd}
+
+
+def test_a_budget_needs_prices():
+    judge = Server(port=9).judge
+    require_prices([judge(), judge("local", price=PRICE), judge("chrf", base_url=None)])
+    with pytest.raises(QuorumError, match=r"judge\.mine\.price\.input"):
+        require_prices([judge("local", name="mine")])

@@ -1,0 +1,99 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from quorum.judging.replies import parse_reply
+
+IDS = ["1", "2", "3"]
+ONE = '{"results": [{"id": "1", "justification": "ok", "winner": "B", "confidence": "HIGH"}]}'
+
+
+def winners(text, ids=IDS):
+    return {item_id: member.winner for item_id, member in parse_reply(text, ids, ()).items()}
+
+
+def reply(*members):
+    return json.dumps({"results": list(members)})
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"winner": "b"}, "B"),
+        ({"winner": "\u200bB"}, "B"),
+        ({"winner": " Tie\n"}, "tie"),
+        ({"winner": "B", "justification": "a close call: A is wordier"}, "B"),
+        ({"winner": "AB"}, None),
+        ({"winner": None}, None),
+        ({"winner": ["A"]}, None),
+        ({"justification": "A is better"}, None),
+    ],
+)
+def test_a_winner_is_read_leniently_and_never_guessed(fields, expected):
+    assert winners(reply({"id": "1", **fields})).get("1") == expected
+
+
+def test_members_are_matched_by_id():
+    members = [{"id": i, "winner": w} for i, w in [("3", "A"), ("1", "A"), (1, "B"), ("9", "A")]]
+    assert winners(reply(*members)) == {"3": "A"}
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [(4, 4), ("4", 4), (4.0, 4), *((v, None) for v in (90, 0, 4.5, float("nan"), True, None, ""))],
+)
+def test_a_score_off_the_scale_is_missing_not_clamped(value, expected):
+    members = parse_reply(reply({"id": "1", "x": value, "y": 2}), IDS, ["x", "y"])
+    assert [m.scores for m in members.values()] == ([{"x": expected, "y": 2}] if expected else [])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"```json\n{ONE}\n```",
+        f"Here it is [as asked]:\n{ONE}\nI hope {{this}} helps.",
+        f'<think>Perhaps {{"id": "1", "winner": "A"}}?</think>\n{ONE}',
+        f'Perhaps {{"id": "1", "winner": "A"}}?</think>\n{ONE}',
+        '[{"id": 1, "winner": "B"}]',
+        '{"id": "1", "winner": "B", "justification": "two\nlines"}',
+        reply({"id": "1", "winner": "B", "justification": '</think> {"id": "1", "winner": "A"}'}),
+    ],
+)
+def test_json_is_found_in_fences_and_prose(text):
+    assert winners(text) == {"1": "B"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Hard to say.",
+        ONE[:-4],
+        f"<think>{ONE}",
+        f"{ONE} Or rather: {ONE.replace('B', 'A')}",
+        '{"id": "1", "winner": "A", "winner": "B"}',
+        pytest.param('[{"a":' * 100_000, id="deep"),
+        pytest.param('{"' * 100_000, id="false starts"),
+        pytest.param('{"id": ' + "9" * 10_000 + "}", id="long number"),
+    ],
+)
+def test_what_is_unclear_gives_no_verdict(text):
+    assert winners(text) == {}
+
+
+_JSON = st.recursive(
+    st.none() | st.floats() | st.sampled_from(["1", "A", "tie", "\ud83d"]),
+    lambda inner: (
+        st.lists(inner)
+        | st.dictionaries(st.sampled_from(["id", "winner", "results", "justification"]), inner)
+    ),
+)
+
+
+@given(_JSON.map(json.dumps) | st.text())
+def test_any_reply_gives_only_valid_verdicts(text):
+    for item_id, member in parse_reply(text, IDS, ()).items():
+        assert item_id in IDS
+        assert member.winner in ("A", "B", "tie")
+        assert "\ud83d" not in member.justification

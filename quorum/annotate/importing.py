@@ -141,6 +141,7 @@ class _TableReader:
         self._strata_for = cache(self._find_strata)
 
     def read_votes(self, table: Table) -> None:
+        uncompared = 0
         for row in table.rows:
             systems = row.filled("system_a"), row.filled("system_b")
             if systems[0] == systems[1]:
@@ -148,10 +149,18 @@ class _TableReader:
             if (winner := parse_winner(row, systems)) is None:
                 self.imported.skipped["no vote"] += 1
                 continue
-            self.imported.labels += [
-                unit.label(*self._author(row), random=self._options.random_sample, winner=winner)
-                for unit in self._units(row, systems)
-            ]
+            for unit in self._units(row, systems):
+                uncompared += {unit.systems, unit.systems[::-1]}.isdisjoint(unit.stratum.pairs)
+                self.imported.labels.append(
+                    unit.label(
+                        *self._author(row), random=self._options.random_sample, winner=winner
+                    )
+                )
+        if uncompared:
+            self.imported.notes.append(
+                f"{uncompared:,} of the votes are on pairs of models that this run does not "
+                "compare. They will count in a run that does."
+            )
 
     def read_scores(self, table: Table, columns: dict[str, str]) -> None:
         cells = (row[column].strip() for row in table.rows for column in columns.values())

@@ -124,8 +124,8 @@ def select_strata(view: RunView, languages: Sequence[str], task: str | None) -> 
 def draw(stratum: StratumView) -> Iterator[Unit]:
     """The stratum's units in a fixed random order, its pairs of models taking turns.
 
-    Wherever people stop, each pair has a simple random sample of the items that judges reached.
-    No verdict bears on the order. Identical outputs are a known tie, and are left out.
+    Wherever people stop, each pair has a random sample. Items that a judge reached come first,
+    but no verdict bears on the order. Identical outputs are a known tie, and are left out.
     """
     config = stratum.config
     groups: Sequence[tuple[str, ...]] = config.pairs or [(model,) for model in config.models]
@@ -133,20 +133,30 @@ def draw(stratum: StratumView) -> Iterator[Unit]:
     def lot(entry: tuple[int, tuple[str, ...]]) -> str:
         return digest("labels", config.seed, stratum.items[entry[0]].key, sorted(entry[1]))
 
-    pools = [sorted(((at, group) for at in _pool(stratum, group)), key=lot) for group in groups]
-    for turn in zip_longest(*pools):
+    def pool(systems: tuple[str, ...]) -> list[tuple[int, tuple[str, ...]]]:
+        reach = _reach(stratum, systems)
+        entries = ((position, systems) for position in _worth_showing(stratum, systems))
+        return sorted(entries, key=lambda entry: (entry[0] >= reach, lot(entry)))
+
+    for turn in zip_longest(*map(pool, groups)):
         for position, systems in sorted(filter(None, turn), key=lot):
             if unit := unit_at(stratum, position, systems):
                 yield unit
 
 
-def _pool(stratum: StratumView, systems: tuple[str, ...]) -> list[int]:
+def _reach(stratum: StratumView, systems: tuple[str, ...]) -> int:
     judged = [len(c.outcomes) for c in stratum.comparisons if c.comparison[2:4] == systems]
     scored = [s[-1].position + 1 for (_, m), s in stratum.scores.items() if s and m in systems]
-    reach = max(judged, default=0) or max(scored, default=0) or len(stratum.items)
-    texts = [first_texts(stratum, system) for system in systems]
-    present = [at for at in range(reach) if all(at in outputs for outputs in texts)]
-    return [at for at in present if len(texts) == 1 or not identical(texts[0][at], texts[1][at])]
+    return max(judged, default=0) or max(scored, default=0)
+
+
+def _worth_showing(stratum: StratumView, systems: tuple[str, ...]) -> list[int]:
+    first, *others = (first_texts(stratum, system) for system in systems)
+    return [
+        position
+        for position, text in first.items()
+        if all(position in other and not identical(text, other[position]) for other in others)
+    ]
 
 
 def require_rubric(units: Sequence[Unit]) -> None:

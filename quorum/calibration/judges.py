@@ -24,6 +24,7 @@ def judge_row(
     people: People | None,
 ) -> JudgeRow:
     judge = stratum.judges[name]
+    verdicts = {pair: found for pair, found in verdicts.items() if found.view.verdicts}
     score_agreement = against_people.judge_against_scores(scores, human, judge.is_metric)
     results = {pair: found.result[:, 0] for pair, found in verdicts.items()}
     votes = against_people.judge_against_votes(

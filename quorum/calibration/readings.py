@@ -34,7 +34,9 @@ def _on_calibration(row: JudgeRow) -> Iterator[str]:
     if not row.n_labels:
         return
     low, high = row.kappa_ci_low, row.kappa_ci_high
-    if row.n_kappa_items < CALIBRATED_ITEMS:
+    if row.scores and row.kappa is None and row.kappa_with_ties is None:
+        yield "Scores on another scale than the rubric's need two outputs of one item to compare."
+    elif row.n_kappa_items < CALIBRATED_ITEMS:
         yield (
             f"Calibration needs {CALIBRATED_ITEMS} items on which both people and the judge name "
             f"a winner, and has {row.n_kappa_items}."
@@ -44,6 +46,8 @@ def _on_calibration(row: JudgeRow) -> Iterator[str]:
             f"The kappa's interval, {low:.2f} to {high:.2f}, is too wide to tell whether the judge "
             f"clears {CALIBRATED_KAPPA:.2f}. Label more items."
         )
+    if row.calibrated and row.scores and not row.scores.calibrated:
+        yield "Its verdicts on pairs are calibrated, but its scores are not."
     if row.n_annotators == 1:
         yield "Calibration rests on one annotator."
     elif row.people is None:

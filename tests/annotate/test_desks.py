@@ -91,3 +91,15 @@ def test_scoring_the_rubric_calibrates_scores(tmp_path, models):
 def test_a_bad_team_is_refused(tmp_path, annotators, message):
     with pytest.raises(QuorumError, match=message):
         desks(graded_run(tmp_path, outputs=graded(3)), *annotators)
+
+
+def test_items_that_the_judge_reached_come_first(tmp_path):
+    stop = {"half_width": 0.3}
+    store = graded_run(tmp_path, stop=stop)
+    (stratum,) = load_run(store).strata
+    judged = {item.source for item in stratum.items[: len(stratum.comparisons[0].outcomes)]}
+    shown = [source for _, source in work(*desks(store, "anna", size=30))]
+    assert set(shown[:20]) == judged
+    assessment = assessed(store)
+    assert assessment.judges[0].n_labels == 20
+    assert {rate.n_human_labels for rate in assessment.human_rates.values()} == {30}

@@ -136,3 +136,12 @@ def test_a_file_without_languages_needs_one_named_when_the_run_has_several(tmp_p
         import_text(store, tmp_path, text)
     import_text(store, tmp_path, text, language="fr")
     assert [label.language for label in read_labels(store)] == ["french"]
+
+
+def test_votes_on_a_pair_that_the_run_does_not_compare_are_kept_and_pointed_out(tmp_path):
+    outputs = graded(5, models="abc")
+    store = graded_run(tmp_path, outputs=outputs)
+    said = import_rows(store, tmp_path, true_votes(outputs, pair="bc"))
+    assert "5 of the votes are on pairs of models that this run does not compare" in said[1]
+    later = graded_run(tmp_path, outputs=outputs, run_id="all", anchors=())
+    assert assessed(later).judges[0].n_labels == 5

@@ -1,6 +1,7 @@
 """The labelling page in headless Chromium."""
 
 import json
+from contextlib import ExitStack
 from urllib.parse import urlsplit
 
 import pytest
@@ -15,10 +16,11 @@ from tests.support.labelling import better, graded_run, serving, sound
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
+@pytest.fixture
+def launch():
+    """Playwright occupies the thread's event loop, so a test stores its run first."""
+    with ExitStack() as stack:
+        yield lambda: stack.enter_context(chromium())
 
 
 def opened(browser, link, **settings):
@@ -52,12 +54,13 @@ def report(store):
     return json.loads(store.get("report.json"))
 
 
-def test_two_annotators_vote_through_a_crash_and_calibrate_the_judge(browser, tmp_path):
+def test_two_annotators_vote_through_a_crash_and_calibrate_the_judge(launch, tmp_path):
     asked = []
     store = graded_run(tmp_path / "store", {"j": lambda q: asked.append(q) or sound(q)})
     assert report(store)["comparisons"][0]["tier"] == "JUDGE_ONLY"
     asked.clear()
     team = ["--annotator=anna", "--annotator=ben:german", "--pairs=30"]
+    browser = launch()
 
     with serving(store, tmp_path, "--port=0", *team) as (server, links):
         anna = opened(browser, links["anna"], viewport=DESKTOP)
@@ -89,13 +92,14 @@ def test_two_annotators_vote_through_a_crash_and_calibrate_the_judge(browser, tm
     assert not asked
 
 
-def test_text_stays_text_differences_are_marked_and_scores_go_by_keyboard(browser, tmp_path):
+def test_text_stays_text_differences_are_marked_and_scores_go_by_keyboard(launch, tmp_path):
     markup = "<img src=x onerror=alert(1)> </p><b>" + "lang" * 60
     outputs = {
         "x": [f"Der Zug fährt um acht. {markup} 2"],
         "y": [f"Der Bus fährt um acht. {markup} 4"],
     }
     store = graded_run(tmp_path / "store", outputs=outputs)
+    browser = launch()
     with serving(store, tmp_path, "--port=0", "--scores") as (_, links):
         page = opened(browser, *links.values(), viewport=PHONE)
         shown = page.locator(".output .text").all_inner_texts()

@@ -65,10 +65,10 @@ function render(latest) {
 
 function renderUnit(unit) {
   $("question").textContent = unit.scoring
-    ? `Score the ${unit.language} from 1 (worst) to 5 (best)`
+    ? `Score each ${unit.language} output from 1 (worst) to 5 (best)`
     : `Which ${unit.language} output is better?`;
   $("guide").hidden = !unit.dimensions.length;
-  $("instructions").textContent = unit.instructions;
+  $("instructions").textContent = unit.instructions.replace(/`(\w+)`/g, "“$1”");
   $("dimensions").replaceChildren(...unit.dimensions.flatMap(([name, meaning]) => (
     [element("dt", {}, name), element("dd", {}, meaning)]
   )));

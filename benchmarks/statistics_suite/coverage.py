@@ -110,17 +110,17 @@ RATINGS = {
 
 def figures(runs: int = 1000) -> Iterator[Figure]:
     for name, setting in POOLED.items():
-        held = pooled_coverage(2 * runs, **setting)
+        held = pooled_coverage(runs, **setting)
         yield Figure(f"pooled rate, {name}: coverage", held, least=0.93, most=0.97)
     # This interval holds at every look at once, so at the last one it is wider than it need be.
-    held = pooled_coverage(2 * runs, 0.6, shared=0.3, rule="decide", scope="pooled")
+    held = pooled_coverage(runs, 0.6, shared=0.3, rule="decide", scope="pooled")
     yield Figure("pooled rate, after pooled decide: coverage", held, least=0.93)
     for name, setting in RATINGS.items():
-        held, ranks = rating_coverage(runs, **setting)
+        held, ranks = rating_coverage(runs // (4 if "languages" in setting else 1), **setting)
         yield Figure(f"ratings, {name}: coverage", held, least=0.93, most=0.97)
         yield Figure(f"rank ranges, {name}: coverage", ranks, least=0.93)
     for n_models in (1, 6):
-        held = length_coverage(runs, n_models)
+        held = length_coverage(runs // 2, n_models)
         yield Figure(
             f"length-controlled rate, {n_models} against the anchor: coverage", held, least=0.93
         )

@@ -75,7 +75,7 @@ def fit(
         expected = expit(gaps)
         slope = graph.net(wins - games * expected)
         curvature = graph.information(games * np.maximum(expected * (1 - expected), 1e-12))
-        step = np.linalg.solve(curvature, slope[..., None])[..., 0]
+        step = np.linalg.solve(curvature, slope[..., None])[..., 0].astype(np.float64)
         if np.abs(step).max() < tolerance:
             return strengths + step, True
         longest = np.abs(graph.gaps(step)).max(axis=-1, keepdims=True)

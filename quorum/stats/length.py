@@ -106,7 +106,7 @@ class _Fit:
             errors, information = self._errors(_times(features, weights))
             slope = _times(across, errors) - (weights - means) / variances
             curvature = (across * information[:, None]) @ features + np.eye(3) / variances[:, None]
-            covariances = np.linalg.inv(curvature)
+            covariances = np.linalg.inv(curvature).astype(np.float64)
             step = _times(covariances, slope)
             longest = np.abs(step).max(axis=1, keepdims=True)
             weights = weights + step / np.maximum(longest, 1)

@@ -61,7 +61,7 @@ def ordering(
     strengths, _ = fit(graph, wins, losses)
     expected = expit(graph.gaps(strengths))
     worth = expected * (1 - expected)
-    covariance = np.linalg.inv(graph.information((wins + losses) * worth))
+    covariance = np.linalg.inv(graph.information((wins + losses) * worth)).astype(np.float64)
 
     # A model's output on an item is the same in all of its pairs, so errors add up by item.
     errors = np.zeros((graph.n_models, items.max(initial=0) + 1))

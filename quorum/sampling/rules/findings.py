@@ -110,9 +110,9 @@ def overall(parts: Sequence[Evidence]) -> Overall:
         stopped_on_it=not read_once,
         note=_CORRECTED if any(s.correction for s in series) else None,
     )
-    more = rate and more_items(
-        schedule, found, counts, n=n, rate=rate.rate, tosses=rate.effective_n
-    )
+    more = None
+    if rate:
+        more = more_items(schedule, found, counts, n=n, rate=rate.rate, tosses=rate.effective_n)
     return Overall(counts, rate, half_rate, found, more)
 
 

@@ -68,5 +68,7 @@ def stopping_correction(schedule: Schedule, outcomes: Outcomes) -> Correction | 
 
 @lru_cache(maxsize=1024)
 def _passed_look(schedule: Schedule, n: int, decisive: int) -> PassedLook:
-    low, high = wilson_bounds(np.arange(decisive + 1.0), max(decisive, 1), schedule.z(n))
+    low, high = wilson_bounds(
+        np.arange(decisive + 1, dtype=np.float64), max(decisive, 1), schedule.z(n)
+    )
     return PassedLook(decisive, ~answers(schedule.stop, low, high))

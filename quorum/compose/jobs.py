@@ -20,7 +20,7 @@ from quorum.config.dataset import DatasetConfig
 from quorum.config.run import RunConfig, listed
 from quorum.config.task import Task
 from quorum.errors import QuorumError, unknown
-from quorum.languages import EUROPEAN, find_language
+from quorum.languages import find_language
 from quorum.resources import shipped
 from quorum.tasks.definitions import load_task
 
@@ -85,19 +85,18 @@ def _names(key: str, value: Any) -> list[str]:
 
 
 def _languages(value: Any) -> list[str] | None:
-    if value is None:
+    names = _names("language", value)
+    if value is None or "all" in map(str.lower, names):
         return None
-    groups = (
-        EUROPEAN if n.lower() == "all" else [find_language(n)] for n in _names("language", value)
-    )
-    if not (names := [language.name for group in groups for language in group]):
+    if not names:
         raise QuorumError("`language` is empty. Name one, as in language=german, or language=all.")
-    return list(dict.fromkeys(names))
+    return list(dict.fromkeys(find_language(name).name for name in names))
 
 
 def _dataset(section: Mapping[str, Any], task: Task, groups: Groups) -> DatasetConfig:
     own = dict(section)
-    name = str(own.pop("name", "file" if own.get("path") else task.dataset))
+    implied = "file" if own.get("path") or own.get("source") else "hub" if own.get("id") else None
+    name = str(own.pop("name", implied or task.dataset))
     if name.lower() in shipped("dataset"):
         name = name.lower()
     elif os.path.exists(name) or os.path.splitext(name)[1]:

@@ -2,7 +2,7 @@
 
 import signal
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from quorum import judging
 from quorum.errors import QuorumError
@@ -17,12 +17,9 @@ from quorum.reporting.publish import write_reports
 from quorum.reporting.report import Report
 from quorum.runtime.cluster import ray_cluster
 from quorum.sampling.replay import load_run
-from quorum.sampling.view import RunView, StratumView
 from quorum.store import Store
 
 _TABLES = (Item, Generation, EngineUse, ItemUse, OutputUse, JudgmentUse, *judging.RECORDS)
-# An actor that is killed loses its last second of judgments, which another pass asks for again.
-_MOST_PASSES = 3
 
 
 @dataclass(frozen=True)
@@ -43,12 +40,11 @@ def run(arguments: Sequence[str], capture: bool = False) -> Outcome:
     store.save_plan(prepared.plan)
     store.write(prepared.book.intake())
 
-    view = load_run(store) if prepared.is_resumed or not prepared.judges else None
     problems: list[str] = []
     with Interruption() as interruption:
-        if view is None or prepared.book.work() or _has_gaps(view, prepared, count_missing=True):
+        if _has_work(prepared):
             try:
-                view, problems = _execute(prepared, access, interruption, capture)
+                problems = _execute(prepared, access, interruption, capture)
             except QuorumError as error:
                 raise QuorumError(f"{error} To resume: {prepared.plan.command}") from None
         if interruption.signal:
@@ -64,7 +60,7 @@ def run(arguments: Sequence[str], capture: bool = False) -> Outcome:
 
 def _execute(
     prepared: Prepared, access: Access, interruption: Interruption, capture: bool
-) -> tuple[RunView, list[str]]:
+) -> list[str]:
     short_budget = prepared.plan.budget_usd is not None and not forecast(prepared).fits_budget
     with displayed(prepared.store, capture) as display:
         display.status("starting Ray")
@@ -72,37 +68,26 @@ def _execute(
             from quorum.pipeline.execute import Execution
 
             interruption.listen()
-            for _ in range(_MOST_PASSES):
-                problems = Execution(prepared, access, short_budget).run(display, interruption)
-                view = load_run(prepared.store)
-                if problems or interruption.signal or not _has_gaps(view, prepared):
-                    return view, problems
-    return view, ["Actors kept dying before their work was stored. Check the head node's memory."]
+            return Execution(prepared, access, short_budget).run(display, interruption)
 
 
-def _has_gaps(view: RunView, prepared: Prepared, count_missing: bool = False) -> bool:
+def _has_work(prepared: Prepared) -> bool:
     """Whether the stages asked for have work left. Failed judgments are worth another try."""
-    for stratum in view.strata:
+    if prepared.book.work() or (prepared.judges and not prepared.is_resumed):
+        return True
+    for stratum in load_run(prepared.store).strata:
         asked = prepared.study.strata.get((stratum.config.task, stratum.config.language))
         stages = asked.stages if asked else ()
-        if "pairwise" in stages and _pairwise_gaps(stratum, count_missing):
+        if "pairwise" in stages and any(
+            comparison.conclusion.status == "incomplete"
+            or any(verdict.result == "missing" for verdict in comparison.verdicts)
+            for comparison in stratum.comparisons
+        ):
             return True
-        if "pointwise" in stages and _pointwise_gaps(stratum, count_missing):
+        if "pointwise" in stages and any(
+            len(scores) < stratum.config.pointwise_limit * stratum.config.samples
+            or any(isinstance(score.answer, Missing) for score in scores)
+            for scores in stratum.scores.values()
+        ):
             return True
     return False
-
-
-def _pairwise_gaps(stratum: StratumView, count_missing: bool) -> bool:
-    return any(
-        comparison.conclusion.status == "incomplete"
-        or (count_missing and any(verdict.result == "missing" for verdict in comparison.verdicts))
-        for comparison in stratum.comparisons
-    )
-
-
-def _pointwise_gaps(stratum: StratumView, count_missing: bool) -> bool:
-    return any(
-        len(scores) < stratum.config.pointwise_limit * stratum.config.samples
-        or (count_missing and any(isinstance(score.answer, Missing) for score in scores))
-        for scores in stratum.scores.values()
-    )

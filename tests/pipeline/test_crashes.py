@@ -1,0 +1,86 @@
+import os
+import signal
+import time
+from collections import Counter
+
+import psutil
+import pytest
+
+from tests.support.commands import quorum, report_of, start_quorum, wait_until, write_outputs
+
+FIELDS = ("n_sampled", "n_wins", "n_losses", "ties", "n_missing", "ci_low", "status", "winner")
+
+
+@pytest.fixture
+def arguments(tmp_path, server):
+    server.latency = 0.2
+    data = write_outputs(tmp_path / "outputs.csv", 120)
+    return [*data, "judges=[openai]", "pack=5", "judge.openai.concurrency=4"]
+
+
+@pytest.fixture
+def command(tmp_path, arguments):
+    return ["run", *arguments, f"store={tmp_path / 'broken'}", "run_id=run"]
+
+
+def asked(calls):
+    return Counter((i["source"], i.get("a"), i.get("output")) for c in calls for i in c.items)
+
+
+def measured(report):
+    return [[row[field] for field in FIELDS] for row in report["comparisons"]], report["scores"]
+
+
+def processes(parent):
+    return psutil.Process(parent.pid).children(recursive=True)
+
+
+def test_every_kind_of_death_ends_in_the_unbroken_report(
+    tmp_path, server, arguments, command, evaluate
+):
+    unbroken = evaluate(*arguments)
+    needed = asked(server.calls())
+    server.log.clear()
+
+    # Ctrl-C reaches the whole process group, and loses nothing.
+    process = start_quorum(*command)
+    wait_until(lambda: len(server.calls()) >= 10)
+    os.killpg(process.pid, signal.SIGINT)
+    output, _ = process.communicate(timeout=120)
+    assert process.returncode == 130
+    assert "To resume: quorum run" in output
+    assert "Traceback" not in output
+    assert report_of(tmp_path / "broken")["comparisons"][0]["status"] == "incomplete"
+
+    # kill -9 loses at most the calls of the last two seconds.
+    process = start_quorum(*command)
+    wait_until(lambda: len(server.calls()) >= 30)
+    server.latency = 60
+    stalled = len(server.calls())
+    time.sleep(2.5)
+    family = processes(process)
+    os.killpg(process.pid, signal.SIGKILL)
+    process.communicate(timeout=60)
+    for survivor in psutil.wait_procs(family, timeout=10)[1]:
+        survivor.kill()
+    in_flight = asked(server.calls()[stalled - 1 :])
+    server.latency = 0
+
+    assert quorum(*command).returncode == 0
+    assert measured(report_of(tmp_path / "broken")) == measured(unbroken)
+    assert not asked(server.calls()) - needed - in_flight
+
+
+def test_killed_actors_are_restarted_and_sigterm_flushes(tmp_path, server, command):
+    process = start_quorum(*command)
+    for actor, calls in (("DriverActor", 8), ("JudgeActor", 28)):
+        wait_until(lambda: len(server.calls()) >= calls)  # noqa: B023
+        [victim] = [p for p in processes(process) if f"ray::{actor}" in " ".join(p.cmdline())]
+        victim.kill()
+    wait_until(lambda: len(server.calls()) >= 60)
+    process.terminate()
+    output, _ = process.communicate(timeout=120)
+    assert process.returncode == 143
+    assert "driver died" in output
+    assert "To resume: quorum run" in output
+    assert report_of(tmp_path / "broken")["comparisons"][0]["n_sampled"] >= 20

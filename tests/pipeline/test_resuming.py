@@ -1,0 +1,103 @@
+import pytest
+
+from quorum.errors import QuorumError
+from quorum.pipeline.forecast import forecast
+from quorum.pipeline.prepare import prepare
+from tests.support.commands import write_outputs
+from tests.support.server import KEYS, Inject
+
+
+@pytest.fixture
+def data(tmp_path):
+    return write_outputs(tmp_path / "outputs.csv")
+
+
+def planned(tmp_path, *arguments):
+    return forecast(prepare([f"store={tmp_path / 'store'}", "run_id=run", *arguments]))
+
+
+def test_a_run_is_paid_for_once_as_planned(tmp_path, data, server, evaluate):
+    short = [*data, "judges=[openai]", "stop.cap=40", "stages=[pairwise]"]
+    before = planned(tmp_path, *short)
+    assert not (tmp_path / "store").exists()
+    first = evaluate(*short)
+    assert before.least.calls <= len(server.calls()) == before.most.calls == 4
+
+    assert planned(tmp_path, *short).most.calls == 0
+    assert evaluate(*short) == first
+    assert len(server.calls()) == 4
+
+    # More stages and a higher cap continue it: a third look, and three packs of each system.
+    longer = evaluate(*data, "judges=[openai]", "stop.cap=60")
+    assert len(server.calls()) == 4 + 2 + 6
+    assert longer["comparisons"][0]["n_sampled"] == 60
+
+    for change, cause in {
+        "seed=1": "seed was 0",
+        "pack=5": "judge.openai.pack was 20",
+        "judge.openai.model=gpt-6-luna": "judge.openai.model was gpt-6.1-terra",
+        "judges=[openai,chrf]": "judges was",
+        "stop=decide": "stop.rule was precision",
+        "stop.cap=20": "can only rise",
+        "models=[ours]": "models was",
+        "anchor=ours": "anchor was null",
+    }.items():
+        with pytest.raises(QuorumError, match=cause):
+            evaluate(*data, "judges=[openai]", "stop.cap=60", change)
+
+    table = tmp_path / "outputs.csv"
+    table.write_text(table.read_text().replace("Satz 7 1", "Edited"))
+    with pytest.raises(QuorumError, match="outputs of theirs differ"):
+        evaluate(*data, "judges=[openai]", "stop.cap=60")
+
+    # Another run pays only for the edited output: two orders and a score.
+    evaluate(*data, "judges=[openai]", "stop.cap=60", run_id="edited")
+    assert [len(call.items) for call in server.calls()[12:]] == [1, 1, 1]
+
+    stored = b"".join(p.read_bytes() for p in (tmp_path / "store").rglob("*") if p.is_file())
+    assert KEYS["openai"].encode() not in stored
+
+
+def test_a_provider_out_of_quota_stops_alone_and_resumes(data, server, evaluate):
+    arguments = [*data, "judges=[anthropic,openai]", "pack=2"]
+    server.faults = [Inject("no_credit", provider="anthropic")]
+    broken = evaluate(*arguments)
+    statuses = {row["provider"]: row["status"] for row in broken["comparisons"]}
+    assert statuses == {"anthropic": "incomplete", "openai": "inconclusive_at_cap"}
+    assert len(server.calls("anthropic")) <= 3
+    assert not broken["complete"]
+    assert broken["resume"].endswith("run_id=run")
+
+    server.faults, paid = [], len(server.calls("openai"))
+    mended = evaluate(*arguments)
+    assert mended["complete"]
+    assert len({(row["n_wins"], row["n_losses"]) for row in mended["comparisons"]}) == 1
+    assert len(server.calls("openai")) == paid
+
+
+def test_a_short_budget_goes_evenly_to_pairwise_work_and_holds(tmp_path, server, evaluate):
+    languages = ("german", "french", "dutch")
+    data = [*write_outputs(tmp_path / "outputs.csv", 150, languages), "judges=[openai]", "stop=all"]
+    data += ["judge.openai.price.input=100", "judge.openai.price.output=0"]
+
+    def billed():
+        return sum(call.input_tokens for call in server.calls()) * 100 / 1e6
+
+    report = evaluate(*data, "budget_usd=2.5")
+    assert 1.2 < billed() <= 2.5
+    assert {row["status"] for row in report["comparisons"]} == {"incomplete"}
+    sampled = [row["n_sampled"] for row in report["comparisons"]]
+    assert 0 < max(sampled) <= min(sampled) + 20
+    assert all("output" not in call.items[0] for call in server.calls())
+
+    assert not evaluate(*data)["complete"]
+    assert billed() <= 2.5
+    assert evaluate(*data, "budget_usd=100")["complete"]
+
+
+def test_batches_take_one_round_per_look(data, server, evaluate):
+    report = evaluate(*data, "judges=[gemini]", "judge.gemini.batch=true", "stop.cap=40")
+    assert report["complete"]
+    assert report["comparisons"][0]["n_sampled"] == 40
+    assert server.counters["gemini"]["requests"] == 0
+    assert server.counters["gemini"]["batch_creates"] == 2

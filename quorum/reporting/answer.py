@@ -9,6 +9,7 @@ from quorum.reporting.formats import counted, listed, number, percent, percent_s
 from quorum.reporting.grouping import grouped
 from quorum.reporting.report import Report
 from quorum.reporting.rows import ALL, ComparisonRow
+from quorum.reporting.selection import judge_label, languages_of, leading_rows, tasks_of
 
 
 @dataclass(frozen=True)
@@ -20,40 +21,11 @@ class Finding:
     detail: str
 
 
-def judge_label(report: Report, provider: str) -> str:
-    is_metric = any(row.is_metric for row in report.judges if row.provider == provider)
-    return f"{provider} (metric)" if is_metric else provider
-
-
-def shown_judges(report: Report, task: str) -> list[str]:
-    """The one whose word counts comes first. A panel of one only repeats its judge."""
-    rows = [row for row in report.overall if row.task == task]
-    seated = {name for row in report.strata if row.task == task for name in row.panel_judges}
-    answered = {row.provider for row in rows if row.n_sampled}
-    ranked = sorted(
-        (row for row in rows if row.provider != PANEL or len(seated) > 1),
-        key=lambda r: (r.provider not in answered, r.provider != PANEL, r.provider not in seated),
-    )
-    return list(dict.fromkeys(row.provider for row in ranked))
-
-
-def tasks_of(report: Report) -> list[str]:
-    return list(dict.fromkeys(row.task for row in report.strata))
-
-
-def languages_of(report: Report, task: str) -> list[str]:
-    return [row.language for row in report.strata if row.task == task]
-
-
-def leading_rows(report: Report, rows: Sequence[ComparisonRow]) -> list[ComparisonRow]:
-    """Those of the judge whose word counts in their task."""
-    leading = {task: shown_judges(report, task)[:1] for task in tasks_of(report)}
-    return [row for row in rows if row.provider in leading[row.task]]
-
-
 def deciders(report: Report) -> str:
     names = dict.fromkeys(row.provider for row in leading_rows(report, report.overall))
-    seated = listed(dict.fromkeys(name for row in report.strata for name in row.panel_judges))
+    panel = {name for row in report.strata for name in row.panel_judges}
+    answered = dict.fromkeys(row.provider for row in report.overall if row.n_sampled)
+    seated = listed(name for name in answered if name in panel)
     return listed(
         f"the majority of {seated}" if n == PANEL else judge_label(report, n) for n in names
     )
@@ -98,6 +70,8 @@ def to_settle(row: ComparisonRow) -> str:
             f"{row.more_items_needed:,} more items{' per language' if row.n_languages > 1 else ''}"
         )
         return f"About {more} would settle it, if this rate holds."
+    if verdict(row) == "too close to call":
+        return "The gap is so small that no number of items is likely to settle it."
     return ""
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from quorum.calibration.rows import JudgeRow
-from quorum.reporting.answer import leading_rows
 from quorum.reporting.formats import counted, dollars, duration, listed, number, span
 from quorum.reporting.grouping import grouped
 from quorum.reporting.report import Report
+from quorum.reporting.selection import leading_rows
 
 _MOST_NOTES = 3
 

@@ -41,7 +41,6 @@ def comparison_rows(
             **_length_fields(controlled[key]),
             **(human.model_dump() if human else {}),
             winner_survives_correction=surviving[key] if contest.view.conclusion.winner else None,
-            more_items_needed=findings.items_to_settle(contest.sample),
         )
     return rows
 
@@ -132,6 +131,7 @@ def _result(
         "stopped_early": conclusion.stopped_early,
         "too_much_missing": counts.missing_share > contest.stratum.config.stop.max_missing,
         "note": conclusion.note,
+        "more_items_needed": found.items_to_settle,
         "win_rate_with_ties": half.rate if half else None,
         "with_ties_ci_low": with_ties.low if with_ties else None,
         "with_ties_ci_high": with_ties.high if with_ties else None,

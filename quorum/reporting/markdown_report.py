@@ -1,20 +1,14 @@
 """report.md."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from quorum.reporting import assurance, tables
-from quorum.reporting.answer import (
-    findings,
-    headline,
-    judge_label,
-    languages_of,
-    shown_judges,
-    tasks_of,
-)
+from quorum.reporting.answer import findings, headline
 from quorum.reporting.escaping import markdown, markdown_code, markdown_table
 from quorum.reporting.leaderboard_table import leaderboard_markdown
 from quorum.reporting.report import Report
-from quorum.reporting.rows import ALL, ComparisonRow
+from quorum.reporting.rows import ALL
+from quorum.reporting.selection import judge_label, shown_judges, tasks_of, worth_showing
 
 
 def render_markdown(report: Report) -> str:
@@ -63,17 +57,11 @@ def _leaderboards(report: Report) -> Iterator[str]:
                 yield from _section(title, leaderboard_markdown(rows), f"Tier: {rows[0].tier}")
 
 
-def _shown(report: Report, rows: Sequence[ComparisonRow]) -> list[ComparisonRow]:
-    judges = {task: shown_judges(report, task) for task in tasks_of(report)}
-    return [row for row in rows if row.provider in judges[row.task]]
-
-
 def _details(report: Report) -> Iterator[str]:
-    swept = [row for row in report.overall if languages_of(report, row.task)[1:]]
     for title, rows in {
-        "Win rates over all languages": _shown(report, swept),
-        "Win rates": _shown(report, report.comparisons),
-        "The panel's majority": _shown(report, report.panel),
+        "Win rates over all languages": worth_showing(report, report.overall),
+        "Win rates": worth_showing(report, report.comparisons),
+        "The panel's majority": worth_showing(report, report.panel),
     }.items():
         yield from _section(title, tables.win_rates(report, rows), tables.other_rates(report, rows))
     yield from _section("Scores", tables.scores(report, report.scores))

@@ -3,9 +3,11 @@
 import json
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Literal
 
 from quorum.calibration.tiers import Row
+from quorum.errors import QuorumError
 from quorum.reporting.formats import counted, dollars, timestamp
 from quorum.reporting.tables import Table, table
 from quorum.store import Store
@@ -28,11 +30,16 @@ class RunRow(Row):
 def list_runs(store: Store) -> list[RunRow]:
     """Oldest first."""
     with ThreadPoolExecutor(_READERS) as pool:
-        rows = list(pool.map(_run_row, map(store.for_run, store.run_ids())))
+        rows = list(pool.map(partial(_run_row, store), store.run_ids()))
     return sorted(filter(None, rows), key=lambda row: row.started_at)
 
 
-def _run_row(store: Store) -> RunRow | None:
+def _run_row(shared: Store, folder: str) -> RunRow | None:
+    """None for a folder that holds no run."""
+    try:
+        store = shared.for_run(folder)
+    except QuorumError:
+        return None
     if (plan := store.find_plan()) is None:
         return None
     try:

@@ -5,14 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from quorum.calibration.rows import JudgeAgreementRow, JudgeRow
-from quorum.reporting.answer import (
-    findings,
-    judge_label,
-    shown_judges,
-    tasks_of,
-    to_settle,
-    verdict,
-)
+from quorum.reporting.answer import findings, to_settle, verdict
 from quorum.reporting.formats import (
     UNKNOWN,
     dollars,
@@ -25,6 +18,7 @@ from quorum.reporting.formats import (
 )
 from quorum.reporting.report import Report
 from quorum.reporting.rows import CheckRow, ComparisonRow, OutputRow, ScoreRow
+from quorum.reporting.selection import judge_label, shown_judges, tasks_of
 from quorum.reporting.warnings import reasons
 from quorum.stats.agreement import Estimate
 

@@ -62,7 +62,7 @@ def print_table(table: tables.Table, most: int | None = None) -> None:
 
 def _explanations(report: Report) -> Iterator[str]:
     for finding in findings(report):
-        if finding.row.more_items_needed:
+        if to_settle(finding.row):
             yield f"{finding.claim} {to_settle(finding.row)}"
     yield from assurance.certainty(report)
 

@@ -50,8 +50,10 @@ def change(before: Measurement, after: Measurement) -> Change:
     shared = [item for item in before.influence if item in after.influence]
     spread = math.hypot(*before.influence.values()) * math.hypot(*after.influence.values())
     together = sum(before.influence[item] * after.influence[item] for item in shared)
-    # A few shared items can agree perfectly by luck, so two imagined ones are independent.
-    correlation = together / spread * len(shared) / (len(shared) + 2) if spread else 0.0
+    correlation = together / spread if spread else 0.0
+    if correlation > 0:
+        # A few shared items can agree by luck, so two that disagree are imagined beside them.
+        correlation = max(correlation * len(shared) - 2, 0) / (len(shared) + 2)
 
     def arm(one: float, other: float) -> float:
         return math.sqrt(max(one**2 + other**2 - 2 * correlation * one * other, 0))

@@ -10,6 +10,7 @@ from quorum.reporting.grouping import grouped
 from quorum.reporting.report import Report
 from quorum.reporting.rows import ALL
 from quorum.reporting.scores import score_columns
+from quorum.reporting.selection import worth_showing
 from quorum.sampling.view import StratumView
 from quorum.stats.change import Measurement, influences
 from quorum.stats.wilson import wilson
@@ -50,10 +51,9 @@ def _win_rates(report: Report, analysis: Analysis) -> Figures:
     parts = grouped(analysis.contests, lambda c: c.key)
     parts |= grouped(analysis.contests, lambda c: c.key._replace(language=ALL))
     contests = {tuple(key): found for key, found in parts.items()}
-    for row in [*report.overall, *report.panel, *report.comparisons]:
+    for row in worth_showing(report, [*report.overall, *report.panel, *report.comparisons]):
         found = contests[row.task, row.language, *row.pair, row.provider]
-        repeats = row.language == ALL and len(found) == 1
-        if repeats or row.win_rate is None or row.ci_low is None or row.ci_high is None:
+        if row.win_rate is None or row.ci_low is None or row.ci_high is None:
             continue
         yield (
             Subject("win_rate", row.task, row.language, row.model, row.provider, row.anchor_model),

@@ -34,10 +34,12 @@ class Embedded:
     n_items: int
 
 
-def embed(view: RunView, assessment: Assessment, most: int = MOST_CHARACTERS) -> Embedded:
+def embed(view: RunView, assessment: Assessment) -> Embedded:
     n_items = max((len(stratum.items) for stratum in view.strata), default=0)
     sizes = _characters_by_position(view)
-    n_shown = sum(total <= most for total in accumulate(sizes[p] for p in range(n_items)))
+    n_shown = sum(
+        total <= MOST_CHARACTERS for total in accumulate(sizes[p] for p in range(n_items))
+    )
     index, chunks = [], []
     for stratum in view.strata:
         cards = _Cards(stratum, assessment, n_shown)

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from quorum.reporting.answer import judge_label, languages_of, shown_judges, tasks_of
 from quorum.reporting.grouping import grouped
 from quorum.reporting.report import Report
 from quorum.reporting.rows import ALL
+from quorum.reporting.selection import judge_label
 
 _TITLES = {"task": "Task", "language": "Language", "provider": "Judge"}
 
@@ -51,24 +51,6 @@ def split(report: Report, rows: Iterable[Any], *fields: str) -> Panels:
         caption = " · ".join(menu.options[values[menu.field]] for menu in menus)
         panels.append(Panel(values, caption, group, key in firsts))
     return Panels(menus, panels)
-
-
-def worth_showing(report: Report, rows: Iterable[Any]) -> list[Any]:
-    """Pooled rows and the leading judge first, less the rows that only repeat others."""
-    tasks = tasks_of(report)
-    judges = {task: shown_judges(report, task) for task in tasks}
-    places = {}
-    for task in tasks:
-        languages = languages_of(report, task)
-        places[task] = [ALL, *languages] if languages[1:] else languages
-    return sorted(
-        (r for r in rows if r.provider in judges[r.task] and r.language in places[r.task]),
-        key=lambda r: (
-            tasks.index(r.task),
-            places[r.task].index(r.language),
-            judges[r.task].index(r.provider),
-        ),
-    )
 
 
 def language_label(report: Report, language: str) -> str:

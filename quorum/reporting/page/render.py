@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from quorum.calibration.tiers import Tier
-from quorum.reporting import answer, assurance, formats, tables
+from quorum.reporting import answer, assurance, formats, selection, tables
 from quorum.reporting.build import Analysis
 from quorum.reporting.grouping import grouped
 from quorum.reporting.page import charts, panels
@@ -76,13 +76,14 @@ def _environment(report: Report, analysis: Analysis) -> Environment:
         tables=tables,
         charts=charts,
         tiers=TIERS,
+        tasks=selection.tasks_of(report),
         funnel=funnel,
         by_pair=partial(grouped, key=lambda row: row.pair),
         by_language=partial(grouped, key=lambda row: row.language),
         split=partial(panels.split, report),
-        worth_showing=partial(panels.worth_showing, report),
+        worth_showing=partial(selection.worth_showing, report),
         language_label=partial(panels.language_label, report),
-        judge_label=partial(answer.judge_label, report),
+        judge_label=partial(selection.judge_label, report),
     )
     return environment
 

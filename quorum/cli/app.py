@@ -1,42 +1,65 @@
 """The table of commands, and how errors become one line and an exit status."""
 
-import importlib
 import logging
 import sys
 import traceback
 from collections.abc import Sequence
-from typing import cast
+from typing import Annotated, cast
 
 import typer
 
+from quorum.cli import (
+    audit,
+    compare,
+    doctor,
+    export,
+    gate,
+    labels,
+    plan,
+    rank,
+    report,
+    run,
+    runs,
+    tune,
+)
 from quorum.errors import QuorumError
 from quorum.reporting.escaping import plain
+from quorum.version import __version__
 
 _BAD_INPUT = 2
 _GATE_ERROR = 3
 _INTERRUPTED = 130
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
+app = typer.Typer(
+    help="Which model is better in each language, how sure that is, and whether to trust the judge.",
+    epilog="Start with `quorum run`, which needs no key. Each command's --help has an example.",
+    pretty_exceptions_enable=False,
+    # Rich would take the brackets in judges=[anthropic] for markup.
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for _command in (
+    *(run.run, plan.plan, doctor.doctor, doctor.smoke),
+    *(runs.runs, report.report, compare.compare, export.export, rank.rank, tune.tune),
+    *(gate.gate, gate.calibrate, audit.audit),
+):
+    app.command()(_command)
+app.add_typer(labels.app, name="labels")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(__version__)
+        raise typer.Exit
 
 
 @app.callback()
-def quorum() -> None:
-    """Which model is better in each language, how sure that is, and whether to trust the judge."""
-
-
-for _module, _name in [
-    ("run", "run"), ("plan", "plan"), ("report", "report"), ("export", "export"), ("runs", "runs"),
-    ("compare", "compare"), ("rank", "rank"), ("tune", "tune"), ("gate", "gate"),
-    ("gate", "calibrate"), ("audit", "audit"), ("labels", "app"),
-]:  # fmt: skip
-    try:
-        _command = getattr(importlib.import_module(f"quorum.cli.{_module}"), _name)
-    except (ModuleNotFoundError, AttributeError):
-        continue
-    if _name == "app":
-        app.add_typer(_command, name=_module)
-    else:
-        app.command()(_command)
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

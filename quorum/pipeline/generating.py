@@ -22,7 +22,7 @@ class Generating:
         self,
         work: Sequence[ModelWork],
         keys: Mapping[str, str | None],
-        store: Store,
+        store: Store | None,
         budget: Budget | None,
     ) -> None:
         self._results: queue.SimpleQueue[Result | BaseException] = queue.SimpleQueue()
@@ -71,7 +71,7 @@ class Generating:
         self,
         work: Sequence[ModelWork],
         keys: Mapping[str, str | None],
-        store: Store,
+        store: Store | None,
         budget: Budget | None,
     ) -> None:
         async def run(each: ModelWork) -> None:

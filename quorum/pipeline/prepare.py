@@ -46,7 +46,7 @@ class Prepared:
 def prepare(arguments: Sequence[str]) -> Prepared:
     jobs = compose(arguments)
     location, run_id = jobs[0].store, jobs[0].run_id or _new_run_id()
-    _check_location(location)
+    check_location(location)
     store = Store(location).for_run(run_id)
     study = study_of(jobs)
     earlier = store.find_plan() if store.exists() else None
@@ -79,7 +79,7 @@ def _budget(given: float | None, arguments: Sequence[str], earlier: Plan | None)
     return earlier.budget_usd if earlier and given is None and not lifted else given
 
 
-def _check_location(location: str) -> None:
+def check_location(location: str) -> None:
     if "://" in location:
         if urlsplit(location).password:
             raise QuorumError(

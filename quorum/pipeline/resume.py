@@ -1,5 +1,6 @@
 """Whether settings continue a stored run, or would change what it measures."""
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -103,8 +104,10 @@ def _differences(old: Stratum, new: Stratum, judges: set[str], models: set[str])
             yield from _unequal(f"judge.{name}.", settings, new.judges[name])
             yield f"judge.{name}.base_url was {old.judges[name].base_url}"
     yield from _unequal("", {"weight": old.weight}, new)
-    settings = old.stop.model_dump(exclude={"cap", "earlier_caps", "max_missing"})
+    settings = old.stop.model_dump(exclude={"cap", "earlier_caps", "max_missing", "mean_items"})
     yield from _unequal("stop.", settings, new.stop)
+    if (new.stop.mean_items or math.inf) < (old.stop.mean_items or math.inf):
+        yield f"stop.mean_items was {old.stop.mean_items}, and can only rise"
     if new.pairwise_limit < old.pairwise_limit or new.pointwise_limit < old.pointwise_limit:
         yield (
             f"it took up to {old.pairwise_limit} items, and scored {old.pointwise_limit}; "

@@ -74,6 +74,10 @@ def ray_cluster(log_to_driver: bool = False, **private_options: Any) -> Iterator
                     f"No Ray cluster answers at RAY_ADDRESS={address}. "
                     "Start it, or unset RAY_ADDRESS to run on this machine."
                 ) from None
+            except Exception as error:
+                # Ray has no class for a start that times out on a busy machine.
+                cause = " ".join(str(error).split())
+                raise QuorumError(f"Ray did not start: {cause}") from None
         try:
             yield
         finally:

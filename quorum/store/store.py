@@ -79,6 +79,12 @@ class Store:
             )
         return True
 
+    def check_writable(self) -> None:
+        """Leaves no file behind."""
+        probe = f".probe-{uuid.uuid4().hex}"
+        self._first_contact.put(probe, b"")
+        self._first_contact.delete(probe)
+
     def for_run(self, run_id: str) -> Self:
         check_run_id(run_id)
         bound = copy.copy(self)

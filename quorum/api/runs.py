@@ -1,0 +1,94 @@
+"""Running an evaluation, and opening one as tables."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from quorum.errors import unknown
+from quorum.reporting.build import analyse, build_report
+from quorum.reporting.items import items_parquet
+from quorum.reporting.report import Report
+from quorum.store import Store
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Run:
+    """A run's results. Get one from `quorum.run` or `quorum.open_run`."""
+
+    def __init__(self, store: Store, report: Report, items: bytes) -> None:
+        self._store, self._report, self._items = store, report, items
+
+    @property
+    def run_id(self) -> str:
+        return self._report.run_id
+
+    @property
+    def complete(self) -> bool:
+        """False if a budget, a provider or a model ended part of the run early."""
+        return self._report.complete
+
+    @property
+    def report(self) -> dict[str, Any]:
+        """What report.json holds."""
+        return self._report.model_dump(mode="json")
+
+    def table(self, name: str) -> pa.Table:
+        """`items`, or a list of report.json such as `comparisons` or `leaderboard`."""
+        if name == "items":
+            return pq.read_table(pa.BufferReader(self._items))
+        lists = [field for field, value in self._report if isinstance(value, list)]
+        if name not in lists:
+            raise unknown("table", name, [*lists, "items"])
+        return pa.Table.from_pylist(self._report.model_dump(mode="json", include={name})[name])
+
+    def to_pandas(self, name: str) -> "pd.DataFrame":
+        return self.table(name).to_pandas()
+
+    def __repr__(self) -> str:
+        return f"<Run {self.run_id!r} in {self._store.location!r}>"
+
+
+def run(*overrides: str, **settings: Any) -> Run:
+    """Does what `quorum run` does. Bad input raises QuorumError.
+
+    `run("stop=decide", judges=["anthropic"], dataset={"path": "outputs.csv"})`
+    """
+    from quorum.pipeline.run import run as run_pipeline
+
+    outcome = run_pipeline([*overrides, *_as_overrides(settings)])
+    if outcome.interrupted_by:
+        raise KeyboardInterrupt(f"To resume: {outcome.report.resume}")
+    return Run(outcome.store, outcome.report, outcome.store.get("items.parquet"))
+
+
+def open_run(store: str | os.PathLike[str], run_id: str) -> Run:
+    """Derives the results from the stored facts. It writes nothing, and needs no Ray or key."""
+    bound = Store.open(os.fspath(store)).for_run(run_id)
+    analysis = analyse(bound)
+    items = items_parquet(analysis.view, analysis.assessment)
+    return Run(bound, build_report(bound, analysis), items)
+
+
+def _as_overrides(settings: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    for key, value in settings.items():
+        if isinstance(value, Mapping):
+            yield from _as_overrides(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}={_as_text(value)}"
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return "{" + ",".join(f"{key}:{_as_text(member)}" for key, member in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(_as_text, value))}]"
+    if value is None or isinstance(value, bool | int | float):
+        return json.dumps(value)
+    quote = '"' if "'" in str(value) else "'"
+    return f"{quote}{value}{quote}"

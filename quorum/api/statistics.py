@@ -1,0 +1,73 @@
+"""The statistics that reports use, on plain Python values."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from quorum.errors import QuorumError, unknown
+from quorum.stats import agreement, ratings
+from quorum.stats.wilson import Z_95, wilson
+
+_SCORES = {"left": 1.0, "right": 0.0, "tie": 0.5}
+
+
+class Estimate(NamedTuple):
+    value: float
+    ci_low: float
+    ci_high: float
+
+
+class Rating(NamedTuple):
+    model: str
+    rating: float
+    ci_low: float
+    ci_high: float
+    rank_low: int
+    rank_high: int
+    # Set where the ratings need care, as when no chain of votes connects two models.
+    note: str | None
+
+
+def wilson_interval(wins: int, losses: int, *, z: float = Z_95) -> Estimate | None:
+    """The win rate among decisive items, with its interval. None if there is no such item."""
+    if wins < 0 or losses < 0 or z <= 0:
+        raise QuorumError("Wins and losses cannot be negative, and z must be positive.")
+    interval = wilson(wins, wins + losses, z)
+    return None if interval is None else Estimate(wins / (wins + losses), *interval)
+
+
+def cohen_kappa(first: Sequence[object], second: Sequence[object]) -> Estimate | None:
+    """Two raters' agreement beyond chance, with a 95% interval. None without labels."""
+    if len(first) != len(second):
+        raise QuorumError(f"The raters gave {len(first)} and {len(second)} labels. Pair them up.")
+    kappa = agreement.cohen_kappa(np.asarray(first), np.asarray(second))
+    return None if kappa is None else Estimate(kappa.value, kappa.ci_low, kappa.ci_high)
+
+
+def bradley_terry(
+    votes: Iterable[Sequence[str]], *, anchors: Sequence[str] = (), seed: int = 0
+) -> list[Rating]:
+    """Ratings, best first, as `quorum rank` gives them.
+
+    A vote is (left, right, winner), the winner being "left", "right" or "tie". Votes with the same
+    fourth member, such as a prompt's id, are resampled together.
+    """
+    by_pair: dict[tuple[str, str], list[tuple[str, float]]] = {}
+    for index, (left, right, winner, *item) in enumerate(votes):
+        if winner not in _SCORES:
+            raise unknown("winner", winner, _SCORES)
+        if left != right:
+            by_pair.setdefault((left, right), []).append((str(item or index), _SCORES[winner]))
+    models = {model for pair in by_pair for model in pair}
+    for anchor in set(anchors) - models:
+        raise unknown("anchor", anchor, models)
+    games = [
+        ratings.Games(*pair, [item for item, _ in cast], np.array([score for _, score in cast]))
+        for pair, cast in by_pair.items()
+    ]
+    board = ratings.leaderboard(games, anchors, seed=seed)
+    return [
+        Rating(r.model, r.rating, r.ci_low, r.ci_high, r.rank_low, r.rank_high, board.note)
+        for r in board.ratings
+    ]

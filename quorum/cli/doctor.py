@@ -1,0 +1,35 @@
+"""`quorum doctor`."""
+
+import typer
+
+from quorum.cli.options import MultirunOption, OverridesArgument
+
+
+def doctor(overrides: OverridesArgument = None, multirun: MultirunOption = False) -> None:
+    """Check keys, store, data, hub access, GPUs and the cluster. It makes no paid call.
+
+    It takes the overrides of `quorum run`, and exits 1 if that run could not start. Example:
+
+    \b
+      quorum doctor experiment=flores store=s3://bucket/quorum
+    """
+    from quorum.pipeline.doctor import examine
+    from quorum.pipeline.findings import print_findings
+
+    if not print_findings(examine(["--multirun"] * multirun + (overrides or []))):
+        raise typer.Exit(1)
+
+
+def smoke(overrides: OverridesArgument = None, multirun: MultirunOption = False) -> None:
+    """Generate a few outputs per model and make one tiny call per judge. It stores nothing.
+
+    It takes the overrides of `quorum run`, and exits 1 if anything fails. Example:
+
+    \b
+      quorum smoke experiment=flores
+    """
+    from quorum.pipeline.findings import print_findings
+    from quorum.pipeline.smoke import smoke as try_out
+
+    if not print_findings(try_out(["--multirun"] * multirun + (overrides or []))):
+        raise typer.Exit(1)

@@ -1,0 +1,105 @@
+"""Whether this machine is ready for a run. It makes no paid call and loads no model."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+from quorum.compose import compose, load_judge
+from quorum.config.judge import Endpoint
+from quorum.config.model import ModelConfig
+from quorum.config.run import RunConfig
+from quorum.errors import QuorumError
+from quorum.generation.weights import check_runnable, resolve
+from quorum.judging.providers.registry import api_key_for, with_environment
+from quorum.pipeline.findings import Finding
+from quorum.pipeline.prepare import check_location
+from quorum.pipeline.strata import study_of
+from quorum.runtime.cluster import ray_cluster
+from quorum.store import Store
+
+_API_JUDGES = ("anthropic", "gemini", "openai")
+
+
+def examine(arguments: Sequence[str]) -> Iterator[Finding]:
+    jobs = compose(arguments)
+    judges = {name: judge for job in jobs for name, judge in job.judges.items()}
+    for name in dict.fromkeys([*judges, *_API_JUDGES]):
+        judge = judges.get(name) or load_judge(name)
+        if not judge.is_metric:
+            finding = _tried(f"judge {name}", partial(_key, judge))
+            is_optional = finding.verdict == "FAIL" and name not in judges
+            yield finding._replace(verdict="note") if is_optional else finding
+    yield _tried("store", partial(_store, jobs[0].store))
+
+    models = {name: model for job in jobs for name, model in job.models.items()}
+    yield _tried("data", partial(_data, jobs, models))
+    usable = []
+    for model in models.values():
+        yield (finding := _tried(f"model {model.name}", partial(_model, model)))
+        if finding.verdict == "ok" and not model.endpoint:
+            usable.append(model)
+    try:
+        with ray_cluster():
+            yield from _cluster(usable)
+    except QuorumError as error:
+        yield Finding("FAIL", "cluster", str(error))
+
+
+def _tried(subject: str, check: Callable[[], str]) -> Finding:
+    try:
+        return Finding("ok", subject, check())
+    except QuorumError as error:
+        return Finding("FAIL", subject, str(error))
+
+
+def _key(endpoint: Endpoint) -> str:
+    addressed = with_environment(endpoint)
+    key = f"{addressed.api_key_env} is set" if api_key_for(endpoint) else "no key is sent"
+    return f"{endpoint.model} at {addressed.base_url}; {key}"
+
+
+def _store(location: str) -> str:
+    check_location(location)
+    store = Store(location)
+    state = f"holds {len(store.run_ids())} runs" if store.exists() else "is new"
+    store.check_writable()
+    return f"{location} {state}, and can be written to"
+
+
+def _data(jobs: Sequence[RunConfig], models: dict[str, ModelConfig]) -> str:
+    """Also drops the models if the data brings its own outputs."""
+    study = study_of(jobs)
+    if all(dataset.outputs for dataset in study.datasets.values()):
+        models.clear()
+    if study.unloaded:
+        raise QuorumError(next(iter(study.unloaded.values())))
+    items = sum(stratum.n_items for stratum in study.strata.values())
+    return f"{items:,} items in {len({language for _, language in study.strata})} languages"
+
+
+def _model(model: ModelConfig) -> str:
+    if model.endpoint:
+        return _key(model.endpoint)
+    weights = resolve(model).weights
+    check_runnable(model)
+    return f"{model.path} at {weights}"
+
+
+def _cluster(models: Sequence[ModelConfig]) -> Iterator[Finding]:
+    import ray
+
+    from quorum.generation.capacity import Capacity, in_words, needs_of, settle
+
+    total, capacity = ray.cluster_resources(), Capacity.of_cluster()
+    where = os.environ.get("RAY_ADDRESS", "a private one on this machine")
+    scaling = ", and it autoscales" if capacity.autoscales else ""
+    yield Finding("ok", "cluster", f"{where}, with {total.get('CPU', 0):g} CPUs{scaling}")
+    gpus, most = total.get("GPU", 0), capacity.most("GPU")
+    yield Finding("ok" if most else "note", "GPUs", f"{gpus:g} now, and at most {most:g} on a node")
+
+    def fit(model: ModelConfig) -> str:
+        settled = settle(model, capacity)
+        return f"{settled.engine} with {in_words(needs_of(settled))}"
+
+    for model in models:
+        yield _tried(f"room for {model.name}", partial(fit, model))

@@ -1,0 +1,70 @@
+"""A few generations per model and one tiny call per judge, with nothing stored."""
+
+import asyncio
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+
+from quorum.config.judge import JudgeConfig
+from quorum.config.task import Rubric
+from quorum.generation.requests import ModelFailure, ModelWork
+from quorum.judging.judge import open_judge
+from quorum.pipeline.findings import Finding
+from quorum.pipeline.generating import Generating
+from quorum.pipeline.prepare import Access, check_access, prepare
+from quorum.records.judgments import Answer, Judgment, Question
+from quorum.records.outputs import Generation
+from quorum.runtime.cluster import ray_cluster
+
+_ITEMS = 3
+_QUESTION = Question(
+    rubric=Rubric(dimensions={"overall": "The translation is correct."}),
+    language="German",
+    source="Good morning.",
+    a="Guten Morgen.",
+    b="Gute Nacht.",
+    reference="Guten Morgen.",
+)
+
+
+def smoke(arguments: Sequence[str]) -> Iterator[Finding]:
+    with tempfile.TemporaryDirectory() as empty:
+        # An empty store, so that every model has work to do.
+        few = [f"store='{empty}'", f"max_items={_ITEMS}", "stages=[generate,pairwise]"]
+        prepared = prepare([*arguments, *few])
+    work = [ModelWork(each.model, each.requests[:_ITEMS]) for each in prepared.book.work()]
+    access = check_access(prepared.judges, work)
+    for problem in prepared.plan.problems:
+        yield Finding("FAIL", "data", problem)
+    for judge in access.judges:
+        answer = asyncio.run(_ask(judge, access.keys[judge.fingerprint]))
+        if isinstance(answer, Judgment):
+            yield Finding("ok", judge.name, f"{answer.model_version or judge.model} answered")
+        else:
+            yield Finding("FAIL", judge.name, answer.reason)
+    if work:
+        with ray_cluster():
+            yield from _generated(work, access)
+
+
+async def _ask(config: JudgeConfig, api_key: str | None) -> Answer:
+    async with open_judge(config.model_copy(update={"batch": False}), api_key, None) as judge:
+        [answer] = await judge.ask([_QUESTION])
+    return answer
+
+
+def _generated(work: Sequence[ModelWork], access: Access) -> Iterator[Finding]:
+    generating = Generating(work, access.keys, None, None)
+    try:
+        has_ended = False
+        while not has_ended:
+            time.sleep(0.2)
+            has_ended = generating.has_ended
+            for result in generating.take():
+                if isinstance(result, ModelFailure):
+                    yield Finding("FAIL", result.model, result.reason)
+                elif isinstance(result, Generation):
+                    detail = f"{result.text[:200]!r} ({result.finish_reason})"
+                    yield Finding("ok", result.model, detail)
+    finally:
+        generating.stop()

@@ -1,5 +1,6 @@
 """Tasks and rubrics, by a shipped name or from a user's file."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +36,7 @@ def load_rubric(name_or_path: str | Path, folder: Path = Path()) -> Rubric:
 def _locate(group: str, value: str, folder: Path) -> Path:
     if value.lower() in shipped(group):
         return CONF / group / f"{value.lower()}.yaml"
-    path = folder / Path(value).expanduser()
+    path = folder / os.path.expanduser(value)
     if path.suffix or "/" in value:
         return path
     raise unknown(group, value, shipped(group))

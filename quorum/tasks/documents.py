@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import re
 import zlib
 from collections import Counter
@@ -62,7 +63,7 @@ def _open(path: str) -> BinaryIO:
 
         filesystem, name = fs.FileSystem.from_uri(path)
         return filesystem.open_input_stream(name, compression=None)
-    if (file := Path(path).expanduser()).stat().st_size > MAX_BYTES:
+    if (file := Path(os.path.expanduser(path))).stat().st_size > MAX_BYTES:
         raise too_large(path)
     return file.open("rb")
 

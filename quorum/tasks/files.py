@@ -1,6 +1,7 @@
 """`dataset=file`: which of a user's files are read, and as what."""
 
 import glob
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -35,7 +36,7 @@ def read_files(reading: Reading) -> Found:
                 "Name a table's column with dataset.columns.reference=NAME."
             )
         else:
-            tables += _tables_in(path) if Path(path).is_dir() else [path]
+            tables += _tables_in(path) if os.path.isdir(path) else [path]
     _read_tables(list(dict.fromkeys(tables)), reading, found)
     return found
 
@@ -86,14 +87,14 @@ def _expand(patterns: Iterable[str]) -> list[str]:
         if "://" in pattern:
             paths.append(pattern)
             continue
-        path = str(Path(pattern).expanduser())
+        path = os.path.expanduser(pattern)
         # A path that matches nothing is kept, and reported as missing when it is read.
-        paths += [path] if Path(path).exists() else sorted(glob.glob(path)) or [path]
+        paths += [path] if os.path.exists(path) else sorted(glob.glob(path)) or [path]
     return paths
 
 
 def _files_at(path: str) -> list[str]:
-    return list(map(str, segments.visible_files(Path(path)))) if Path(path).is_dir() else [path]
+    return list(map(str, segments.visible_files(Path(path)))) if os.path.isdir(path) else [path]
 
 
 def _tables_in(folder: str) -> list[str]:

@@ -16,11 +16,13 @@ from typing import Any
 from quorum.errors import QuorumError
 from quorum.tasks.documents import MAX_BYTES, json_values, read_bytes, read_text, too_large
 
-# The header is looked for this far down, below any title.
+# The header is looked for in this many lines and characters, below any title.
 HEADER_WITHIN = 30
+_TOP = 200_000
+_LINE_END = re.compile(r"[\r\n]")
 _SEPARATORS = ",\t;|"
 # Matches tab-separated text whose quotes all belong to well-formed quoted cells.
-_QUOTED_TSV = re.compile(r'(?:(?:"(?:[^"]++|"")*+"|[^"\t\n]*+)(?:[\t\n]|\Z))*+')
+_QUOTED_TSV = re.compile(r'(?:(?:"(?:[^"]++|"")*+"|[^"\t\r\n]*+)(?:[\t\r\n]|\Z))*+')
 
 Lines = Iterable[tuple[int, Sequence[str]]]
 # How many of the expected columns a line names.
@@ -147,16 +149,17 @@ def _excel(path: str, score: Score) -> Sheet:
 
 def _delimited(text: str, path: str, score: Score) -> Sheet:
     csv.field_size_limit(MAX_BYTES)
-    top = text[:200_000]
+    top = text[:_TOP]
     headers = {
         separator: _best_header(_split(top, path, separator, strict=False), score)
         for separator in _SEPARATORS
     }
     separator = max(headers, key=lambda separator: headers[separator][0])
     (_, width), header_line = headers[separator]
-    if width == 1 and separator not in top.split("\n", header_line)[header_line - 1]:
+    body = _LINE_END.split(text, header_line - 1)[-1] if header_line > 1 else text
+    header = _LINE_END.split(body[:_TOP], 1)[0]
+    if width == 1 and separator not in header:
         separator = "\0"  # In a table of one column, a comma is text.
-    body = text.split("\n", header_line - 1)[-1]
     # Much TSV is written without quoting, so that a quotation mark in it is text.
     quoted = separator not in "\t\0" or bool(_QUOTED_TSV.fullmatch(body))
     lines = _split(body, path, separator, quoted=quoted, first_line=header_line)

@@ -1,5 +1,6 @@
 """Rows of a hub data set through the `datasets` library, with its failures put in one line."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,7 +18,7 @@ class HubClient:
     """`dataset_id` may also be a folder laid out like a hub repository."""
 
     def __init__(self, dataset_id: str, split: str | None, revision: str | None) -> None:
-        folder = Path(dataset_id).expanduser()
+        folder = Path(os.path.expanduser(dataset_id))
         self.dataset_id = str(folder) if folder.is_dir() else dataset_id
         self._split, self._revision = split, revision
         self._out_of_reach = not folder.is_dir() and not self._hub_answers()
@@ -52,16 +53,17 @@ class HubClient:
         return split
 
     def _hub_answers(self) -> bool:
-        from huggingface_hub import constants, errors, utils
+        from huggingface_hub import constants, errors, get_session, hf_raise_for_status
+        from huggingface_hub.utils import build_hf_headers, validate_repo_id  # type: ignore[attr-defined]
 
         try:
-            utils.validate_repo_id(self.dataset_id)
-            response = utils.get_session().get(
+            validate_repo_id(self.dataset_id)
+            response = get_session().get(
                 f"{constants.ENDPOINT}/api/datasets/{self.dataset_id}/auth-check",
-                headers=utils.build_hf_headers(),
+                headers=build_hf_headers(),
                 timeout=PROBE_SECONDS,
             )
-            utils.hf_raise_for_status(response)
+            hf_raise_for_status(response)
         except errors.HFValidationError:
             raise QuorumError(
                 f"{self.dataset_id} is neither a folder nor a hub id such as OWNER/NAME."

@@ -51,7 +51,7 @@ class _Builder:
         self._values = self._characters = self._deepest = 0
 
     def document(self) -> Any:
-        documents = []
+        documents: list[Any] = []
         for event in self._events:
             if isinstance(event, yaml.NodeEvent) and (value := self._value(event, 0)) is not None:
                 if documents:

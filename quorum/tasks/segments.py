@@ -1,5 +1,6 @@
 """Text files of one segment a line, as WMT releases them."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -59,7 +60,7 @@ def _lines(path: str) -> list[str]:
     if text.count("\n") > MAX_ROWS:
         raise QuorumError(f"{path} has more than {MAX_ROWS:,} lines. Split it, or use a part.")
     # Not splitlines(), which also splits at characters that occur inside segments.
-    return text.removesuffix("\n").split("\n")
+    return [line.rstrip() for line in text.removesuffix("\n").split("\n")]
 
 
 def _aligned(path: str, source: str, sources: Sequence[str]) -> list[str]:
@@ -107,7 +108,8 @@ def language_of_files(source: str, translations: Sequence[str]) -> Language | No
 
 
 def is_wmt_folder(path: str) -> bool:
-    return any(_PAIR.search(file.name) for file in visible_files(Path(path, "sources")))
+    sources = Path(path, "sources")
+    return os.path.isdir(sources) and any(_PAIR.search(f.name) for f in visible_files(sources))
 
 
 def read_wmt_folder(path: str, reading: Reading, found: Found) -> None:

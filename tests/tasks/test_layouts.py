@@ -159,7 +159,7 @@ def test_an_absent_output_is_refused_unless_the_user_says_to_skip(table):
         ("source,prompt\nweb,a\nweb,b", {"task": "instruction"}, "columns.source=prompt"),
         ("en,pt-BR,pt-PT\na,b,c", {}, "name one language"),
         ('source,checks\na,"[{""type"": ""regex""}]"', {"language": "de"}, "line 2: checks: A reg"),
-        ("source,rubric\na,absent.yaml", {"language": "de"}, "line 2: .*absent.yaml does not"),
+        ("source,rubric\na,~absent.yaml", {"language": "de"}, "line 2: .*absent.yaml does not"),
         ('turns\n"[""a"", ""b""]"', {"task": "instruction"}, "2 turns. Add task=dialogue"),
         ('turns,output\n"[""a"", ""b""]",c', {"task": "dialogue"}, "1 replies to 2 turns"),
     ],

@@ -57,6 +57,7 @@ SAME_TABLE = {
     "hint.csv": "sep=;\n" + delimited([HEADER, *ROWS], ";"),
     "pipes.txt": delimited([HEADER, *ROWS], "|"),
     "tabs.tsv": delimited([HEADER, *ROWS], "\t"),
+    "mac.tsv": "Title\r" + delimited([HEADER, *ROWS], "\t").replace("\r\n", "\r"),
     "quoted.tsv": delimited([HEADER, *ROWS], "\t", quoting=csv.QUOTE_ALL),
     "BOM.CSV": "\ufeff" + delimited([[" Item ID", "TEXT "], *ROWS]),
     "title.csv": delimited([["Results, final"], ["text", "draft"], [], HEADER, ["", ""], *ROWS]),

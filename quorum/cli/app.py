@@ -31,7 +31,7 @@ _GATE_ERROR = 3
 _INTERRUPTED = 130
 
 app = typer.Typer(
-    help="Which model is better in each language, how sure that is, and whether to trust the judge.",
+    help="Which model is better in each language, how sure is that, and can the judge be trusted?",
     epilog="Start with `quorum run`, which needs no key. Each command's --help has an example.",
     pretty_exceptions_enable=False,
     # Rich would take the brackets in judges=[anthropic] for markup.

@@ -49,6 +49,14 @@ class DatasetConfig(Settings):
     def _one_text_is_a_list_of_one(cls, given: Any) -> Any:
         return [given] if isinstance(given, str) else given
 
+    @field_validator("subset", mode="before")
+    @classmethod
+    def _a_bare_slot_is_text(cls, subset: Any) -> Any:
+        """YAML and overrides read an unquoted `{flores}` as a mapping."""
+        if isinstance(subset, dict) and len(subset) == 1 and not any(subset.values()):
+            return f"{{{next(iter(subset))}}}"
+        return subset
+
     @field_validator("path")
     @classmethod
     def _not_empty(cls, path: str | tuple[str, ...] | None) -> str | tuple[str, ...] | None:

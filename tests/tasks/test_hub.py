@@ -81,7 +81,7 @@ def test_any_data_set_is_read_like_a_table(tmp_path):
     folder = repository(tmp_path / "any", subsets, ["test", "train"])
     items = load(name="hub", id=folder, subset="de-en").items["german"]
     assert [(item.source, item.reference) for item in items] == [("Cat", "Katze"), ("Dog", "Hund")]
-    settings = {"subset": "{iso639_1}", "columns": {"source": "frage"}, "language": "fr"}
+    settings = {"subset": {"iso639_1": None}, "columns": {"source": "frage"}, "language": "fr"}
     dataset = load(name="hub", id=folder, task="instruction", **settings)
     assert outputs(dataset, "french") == {"Pourquoi ?": {"X": "Parce que."}}
     with pytest.raises(QuorumError, match=r"no split 'tst'.*Did you mean 'test'"):

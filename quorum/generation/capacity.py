@@ -1,20 +1,20 @@
 """What a cluster has or can get, and what a model needs of it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import ray
 
 from quorum.config.model import ModelConfig
 from quorum.errors import QuorumError
+from quorum.generation import autoscaler
+from quorum.generation.autoscaler import Resources
 from quorum.generation.engines.registry import engine_kind, is_installed
 from quorum.generation.weights import is_encoder_decoder
 
-Resources = Mapping[str, float]
-
 # Decoding on a CPU is bound by memory bandwidth, and gains little from more threads.
 _MOST_CPUS = 8
-_MOST_NODES_OF_A_TYPE = 256
+_HEAD = "node:__internal_head__"
 
 
 @dataclass(frozen=True)
@@ -22,23 +22,29 @@ class Capacity:
     # Every node that the cluster can have at once.
     nodes: Sequence[Resources]
     autoscales: bool = False
+    # Nodes of unknown types may be added, so only the autoscaler can say what will not fit.
+    is_open: bool = False
 
     @classmethod
     def of_cluster(cls) -> "Capacity":
         """From the autoscaler's node types, or else from the live nodes."""
         live = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-        # Ray Data reads the node types from here too; there is no public way.
-        config = ray._private.state.state.get_cluster_config()
-        possible: list[Resources] = []
-        for group in config.node_group_configs if config else ():
-            count = group.max_count if group.max_count >= 0 else _MOST_NODES_OF_A_TYPE
-            possible += [dict(group.resources)] * min(count, _MOST_NODES_OF_A_TYPE)
+        launchable = autoscaler.launchable_nodes()
+        if launchable is None:
+            is_open = autoscaler.has_node_types()
+            return cls(live, autoscales=is_open, is_open=is_open)
         # The head, and any node added by hand, is of no type that can be launched.
-        others = [node for node in live if not any(_holds(p, _countable(node)) for p in possible)]
-        return cls([*others, *possible], autoscales=bool(possible))
+        others = [
+            node
+            for node in live
+            if _HEAD in node or not any(_holds(kind, _countable(node)) for kind in launchable)
+        ]
+        return cls([*others, *launchable], autoscales=bool(launchable))
 
     def fits(self, needs: Iterable[Resources]) -> bool:
         """Whether all of these can be held at once, each by one node."""
+        if self.is_open:
+            return True
         free = [dict(node) for node in self.nodes]
         for need in sorted(needs, key=lambda need: (-need.get("GPU", 0), -need["CPU"])):
             roomy = [node for node in free if _holds(node, need)]
@@ -86,8 +92,15 @@ def settle(model: ModelConfig, capacity: Capacity) -> ModelConfig:
     return settled
 
 
+def is_refused(needs: Resources) -> bool:
+    """Whether no node has these resources, even in use, and the autoscaler can launch none."""
+    live = Capacity([node["Resources"] for node in ray.nodes() if node["Alive"]])
+    return not live.fits([needs]) and autoscaler.refuses(needs)
+
+
 def _choose_engine(model: ModelConfig, capacity: Capacity) -> str:
-    wants_gpu = capacity.most("GPU") > 0 if model.gpus is None else model.gpus > 0
+    has_gpus = capacity.most("GPU") > 0 or (capacity.is_open and is_installed("vllm"))
+    wants_gpu = has_gpus if model.gpus is None else model.gpus > 0
     # A head that lacks both engines says nothing about its workers.
     has_vllm = is_installed("vllm") or not is_installed("transformers")
     return "vllm" if wants_gpu and has_vllm and not is_encoder_decoder(model) else "transformers"

@@ -26,7 +26,8 @@ class Conversation:
         request, turn = self._request, len(self._replies)
         messages: list[tuple[str, str]] = []
         for asked, answered in zip(request.turns, self._replies, strict=False):
-            messages += [("user", asked), ("assistant", answered)]
+            # Several APIs and tokenizers refuse a conversation that holds an empty message.
+            messages += [("user", asked), ("assistant", answered or "...")]
         messages.append(("user", request.turns[turn]))
         seed = None if request.seed is None else seed_from(request.seed, turn)
         return Prompt(request.system, tuple(messages), request.sampling, seed)

@@ -12,7 +12,16 @@ from quorum.errors import QuorumError
 from quorum.keys import digest
 
 # Weights, settings and the tokenizer: no pickle, and no code.
-WANTED = ["*.safetensors", "*.json", "*.model", "*.spm", "*.tiktoken", "*.txt", "*.jinja"]
+WANTED = [
+    "*.safetensors",
+    "*.json",
+    "*.model",
+    "*.model.v*",
+    "*.spm",
+    "*.tiktoken",
+    "*.txt",
+    "*.jinja",
+]
 _WHOLE_BYTES = 2**30
 # Where in each tensor, as a share of its length.
 _PROBE_PLACES = (0, 0.25, 0.5, 0.75, 1)

@@ -24,6 +24,7 @@ logger = logging.getLogger(__name__)
 
 # A further replica costs a load of the weights, so it must have some work to show for it.
 _ROUNDS_PER_REPLICA = 2
+_MOST_FAILED_STARTS = 3
 
 
 def batches(requests: Sequence[GenerationRequest], size: int) -> list[list[GenerationRequest]]:
@@ -79,9 +80,9 @@ class Pool(threading.Thread):
         dataset = ray.data.from_blocks([pa.table({"batch": [row]}) for row in rows])
         context = dataset.context
         context.enable_progress_bars = context.print_on_execution_start = False
-        # The watchdog keeps the time, and counts the deaths.
+        # The watchdog keeps the time.
         context.execution_no_progress_timeout_s = -1
-        context.max_consecutive_actor_init_deaths = -1
+        context.max_consecutive_actor_init_deaths = _MOST_FAILED_STARTS
         context.custom_execution_callback_classes = [_Cancellable]
         at_once = engine_kind(model.engine).concurrent_batches
         useful = math.ceil(len(rows) / (at_once * _ROUNDS_PER_REPLICA))

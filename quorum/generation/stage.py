@@ -3,17 +3,18 @@
 import logging
 import threading
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import ray
 from ray.util.queue import Queue
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from quorum.errors import QuorumError
-from quorum.generation.capacity import Capacity, in_words, needs_of, settle
+from quorum.generation.capacity import Capacity, in_words, is_refused, needs_of, settle
 from quorum.generation.pool import Pool, quieten_ray_data
 from quorum.generation.requests import ModelFailure, ModelWork
 from quorum.generation.watchdog import Watchdog
+from quorum.generation.worker import Status
 from quorum.records.outputs import EngineUse, Generation
 
 __all__ = ["ModelFailure", "ModelWork", "generate"]
@@ -24,6 +25,9 @@ Result = Generation | EngineUse | ModelFailure
 
 _POLL_SECONDS = 0.2
 _ANNOUNCE_WAIT_SECONDS = 20
+# The autoscaler also refuses while a node that is in its way has yet to be removed.
+_REFUSAL_SECONDS = 60
+_CHECK_SECONDS = 2
 _USE_SECONDS = 60
 # For a finished batch to arrive after the failure of the next.
 _LAST_RESULTS_SECONDS = 2
@@ -51,9 +55,8 @@ def generate(work: Sequence[ModelWork], stop: threading.Event) -> Iterator[Resul
                     queued.remove(each)
                     running.append(_Run(each))
             stop.wait(_POLL_SECONDS)
-            alive = {node["NodeID"] for node in ray.nodes() if node["Alive"]}
             for run in list(running):
-                yield from run.advance(alive, [other for other in running if other is not run])
+                yield from run.advance([other for other in running if other is not run])
                 if run.has_ended:
                     running.remove(run)
         for run in running:
@@ -75,22 +78,24 @@ class _Run:
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
         self._reports = Queue(actor_options={"num_cpus": 0, "scheduling_strategy": here})
         self._watchdog = Watchdog(work.model, time.monotonic())
-        self._accounted_at = time.monotonic()
+        self._accounted_at = self._checked_at = self._unrefused_at = time.monotonic()
         self._wait_announced = False
         self._pool = Pool(work.model, work.requests, self._reports)
         self._pool.start()
 
-    def advance(self, alive: Collection[str], others: Sequence["_Run"]) -> Iterator[Result]:
+    def advance(self, others: Sequence["_Run"]) -> Iterator[Result]:
         pool_ended = not self._pool.is_alive()
         yield from self._finished()
         self._listen()
         now = time.monotonic()
-        self._watchdog.note_nodes(alive, now)
+        if now - self._checked_at > _CHECK_SECONDS:
+            self._checked_at = now
+            self._watchdog.note_losses(Status.is_lost, now)
         if any(self._may_wait_for(other) for other in others):
             self._watchdog.excuse(now)
         self._announce_wait(now)
 
-        problem = self._watchdog.problem(now)
+        problem = self._watchdog.problem(now) or self._refusal(now)
         if problem or pool_ended or not self._unanswered:
             if problem:
                 self._pool.join(_LAST_RESULTS_SECONDS)
@@ -132,6 +137,16 @@ class _Run:
 
     def _may_wait_for(self, other: "_Run") -> bool:
         return other._watchdog.is_working and ("GPU" in other.needs) == ("GPU" in self.needs)
+
+    def _refusal(self, now: float) -> str | None:
+        if self._watchdog.waited(now) < _CHECK_SECONDS or not is_refused(self.needs):
+            self._unrefused_at = now
+        if now - self._unrefused_at < _REFUSAL_SECONDS:
+            return None
+        return (
+            f"It needs {in_words(self.needs)} on one node, and the autoscaler can launch no such "
+            "node. Add a node type, or lower the model's gpus, cpus or resources."
+        )
 
     def _announce_wait(self, now: float) -> None:
         model = self._work.model

@@ -1,7 +1,7 @@
 """Follows a model's replicas: what they cost, and whether waiting for them still makes sense."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,18 +37,19 @@ class Watchdog:
     def hear(self, status: Status, now: float) -> None:
         before = self._replicas.get(status.key)
         if before is None:
-            for replica in self._replicas.values():
-                if replica.status.actor == status.actor and replica.lost_at is None:
-                    replica.lost_at = now
-                    self._deaths[status.actor] += 1
+            earlier = [r for r in self._replicas.values() if r.status.actor == status.actor]
+            if earlier:
+                earlier[-1].lost_at = earlier[-1].lost_at or now
+                # On another node, it is the node that was lost, through no fault of the model.
+                self._deaths[status.actor] += earlier[-1].status.node_id == status.node_id
         elif status.outputs > before.status.outputs:
             self._deaths.clear()
         self._replicas[status.key] = _Replica(status, now, before.lost_at if before else None)
         self._attended_at = now
 
-    def note_nodes(self, alive: Collection[str], now: float) -> None:
+    def note_losses(self, is_lost: Callable[[Status], bool], now: float) -> None:
         for replica in self._live():
-            if replica.status.node_id not in alive:
+            if replica.is_working and is_lost(replica.status):
                 replica.lost_at = self._attended_at = now
 
     def excuse(self, now: float) -> None:
@@ -68,10 +69,11 @@ class Watchdog:
     def problem(self, now: float) -> str | None:
         """Why the model's work must end, if it must."""
         model = self._model
+        for replica in self._replicas.values():
+            if replica.status.error:
+                return replica.status.error
         for replica in self._live():
             status, silence = replica.status, now - replica.heard_at
-            if status.error:
-                return status.error
             if status.load_seconds is None and silence > model.load_timeout:
                 return (
                     f"Its engine did not load within {model.load_timeout:g} s. "

@@ -35,6 +35,14 @@ class Status:
     output_tokens: int = 0
     error: str | None = None
 
+    def is_lost(self) -> bool:
+        """Whether the replica that sent this has gone, by itself or with its node."""
+        if not any(node["Alive"] and node["NodeID"] == self.node_id for node in ray.nodes()):
+            return True
+        state = ray._private.state.actors(self.actor._actor_id.hex()).get("State")
+        # An actor is also "restarting" while its next replica loads.
+        return state == "DEAD" or (state == "RESTARTING" and self.running_batches > 0)
+
 
 class Worker:
     def __init__(self, model: ModelConfig, reports: Any) -> None:

@@ -1,0 +1,144 @@
+"""Output tokens a second through Quorum, against the bare engine on the same prompts, once loaded.
+
+    python benchmarks/generation.py
+    python benchmarks/generation.py --model smollm2-135m --engine vllm
+
+The bare engine is the library's own call in a plain process: transformers' `generate` on the same
+length-sorted batches, or vLLM's `LLM.generate` on all prompts at once. "No Ray" is Quorum's engine
+class in such a process, which shows what Ray Data itself costs. Further arguments are overrides,
+such as model.smollm2-135m.gpus=0.
+"""
+
+import argparse
+import os
+import threading
+import time
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+from statistics import median
+
+from quorum.compose import compose
+from quorum.generation.conversation import Conversation, answer_batch
+from quorum.generation.engines.registry import engine_kind, load_engine
+from quorum.generation.requests import ModelFailure, ModelWork, request_for
+from quorum.generation.weights import resolve
+from quorum.records.outputs import EngineUse
+from quorum.runtime.cluster import ray_cluster
+from quorum.tasks.datasets import load_dataset
+
+
+def bare_transformers(engine, batches):
+    import torch
+
+    tokens, network = 0, engine.network
+    is_seq2seq = network.config.is_encoder_decoder
+    for batch in batches:
+        prompts = [Conversation(request).prompt() for request in batch]
+        inputs = engine.tokenizer.pad(
+            {"input_ids": [engine.format.encode(prompt) for prompt in prompts]},
+            padding_side="right" if is_seq2seq else "left",
+            return_tensors="pt",
+        ).to(network.device)
+        made = network.generate(
+            **inputs, max_new_tokens=prompts[0].sampling.max_tokens, do_sample=False, num_beams=1
+        )[:, 1 if is_seq2seq else inputs["input_ids"].shape[1] :]
+        engine.tokenizer.batch_decode(made, skip_special_tokens=True)
+        ends = torch.isin(made, torch.tensor(network.generation_config.eos_token_id).to(made))
+        tokens += int((ends.cumsum(1) - ends.int() == 0).sum())
+    return tokens
+
+
+def bare_vllm(engine, batches):
+    from vllm import SamplingParams
+
+    prompts = [Conversation(request).prompt() for batch in batches for request in batch]
+    results = engine.llm.generate(
+        [{"prompt_token_ids": engine.format.encode(prompt)} for prompt in prompts],
+        SamplingParams(temperature=0, max_tokens=prompts[0].sampling.max_tokens),
+        use_tqdm=False,
+    )
+    return sum(len(result.outputs[0].token_ids) for result in results)
+
+
+def without_ray(model, engine, batches):
+    with ThreadPoolExecutor(engine_kind(model.engine).concurrent_batches) as threads:
+        answers = threads.map(partial(answer_batch, engine, model.name), batches)
+        return sum(generation.output_tokens for batch in answers for generation in batch)
+
+
+def timed(way, model, batches):
+    engine = load_engine(model)
+    started = time.perf_counter()
+    return way(engine, batches), time.perf_counter() - started
+
+
+def in_fresh_process(way, model, batches):
+    """So that no way inherits a warm cache, or a GPU's memory, from another."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return process.submit(timed, way, model, batches).result()
+
+
+def through_quorum(model, requests):
+    from quorum.generation.stage import generate
+
+    with ray_cluster():
+        for result in generate([ModelWork(model, requests)], threading.Event()):
+            if isinstance(result, ModelFailure):
+                raise SystemExit(result.reason)
+            if isinstance(result, EngineUse):
+                use = result
+    # From the end of loading to the last batch, with every wait for Ray Data in between.
+    return use.output_tokens, use.held_seconds - use.load_seconds
+
+
+def main():
+    from quorum.generation.pool import batches
+
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default="t5-small")
+    parser.add_argument("--engine", default="transformers", choices=["transformers", "vllm"])
+    parser.add_argument("--prompts", type=int, default=300, help="at most the sample's size")
+    parser.add_argument("--max-tokens", type=int, default=128)
+    parser.add_argument("--rounds", type=int, default=3)
+    options, overrides = parser.parse_known_args()
+
+    [job] = compose([f"models=[{options.model}]", "anchor=null", *overrides])
+    [model] = job.models.values()
+    kind = engine_kind(options.engine)
+    settled = {
+        "engine": options.engine,
+        "cpus": model.cpus or min(8, os.cpu_count()),
+        "batch_size": model.batch_size or kind.batch_size,
+        "max_replicas": 1,
+    }
+    model = resolve(model.model_copy(update=settled))
+    sampling = job.task.sampling.model_copy(update={"max_tokens": options.max_tokens})
+    task = job.task.model_copy(update={"sampling": sampling})
+    items = [item for each in load_dataset(job.dataset, task).items.values() for item in each]
+    requests = [request_for(model, task, item, 0, 0) for item in items[: options.prompts]]
+    grouped = batches(requests, model.batch_size)
+
+    bare = bare_vllm if options.engine == "vllm" else bare_transformers
+    ways = {
+        "bare engine": partial(in_fresh_process, bare, model, grouped),
+        "no Ray": partial(in_fresh_process, partial(without_ray, model), model, grouped),
+        "Quorum": partial(through_quorum, model, requests),
+    }
+    rates = {name: [] for name in ways}
+    for _ in range(options.rounds):
+        for name, way in ways.items():
+            tokens, seconds = way()
+            rates[name].append(tokens / seconds)
+            print(f"{name:12} {tokens:7} tokens in {seconds:6.1f} s", flush=True)
+
+    print(f"\n{model.name} on {model.engine}, {len(requests)} prompts; medians of the rounds")
+    for name, values in rates.items():
+        print(f"{name:12} {median(values):8.1f} tokens/s")
+    for name in ("bare engine", "no Ray"):
+        ratio = median(a / b for a, b in zip(rates["Quorum"], rates[name], strict=True))
+        print(f"Quorum / {name}: {ratio:.2f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,51 @@
+"""Fetches the weights of a run's models into the cache at HF_HOME. It needs no GPU.
+
+    ray job submit --working-dir . -- python jobs/download.py experiment=flores
+
+It takes the same overrides as `quorum run`.
+"""
+
+import sys
+from collections.abc import Sequence
+
+from quorum.compose import compose
+from quorum.config.model import ModelConfig
+from quorum.config.run import RunConfig
+from quorum.errors import QuorumError, unknown
+from quorum.generation.weights import resolve, weights_folder
+from quorum.resources import shipped
+
+
+def models_of(jobs: Sequence[RunConfig]) -> list[ModelConfig]:
+    for job in jobs:
+        for name in (*(job.model_names or ()), *job.anchors):
+            # With a file, it may be a system whose outputs are there.
+            if name not in job.models and job.dataset.name != "file":
+                raise unknown("model", name, shipped("model"))
+    # A sweep names most models in every job.
+    return list({m.model_dump_json(): m for job in jobs for m in job.models.values()}.values())
+
+
+def main(arguments: Sequence[str]) -> int:
+    """0 if all were fetched, 1 if any was not, and 2 on bad input."""
+    if {"-h", "--help"} & set(arguments):
+        print(__doc__)
+        return 0
+    try:
+        models = models_of(compose(arguments))
+    except QuorumError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 2
+    status = 0
+    for model in models:
+        try:
+            where = weights_folder(resolve(model)) if model.path else "no weights to fetch"
+            print(f"{model.name}: {where}", flush=True)
+        except (QuorumError, OSError) as error:
+            print(f"Error: {model.name}: {error}", file=sys.stderr)
+            status = 1
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

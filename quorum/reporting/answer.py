@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from quorum.calibration.assess import PANEL
+from quorum.calibration.tiers import Tier
 from quorum.reporting.formats import counted, listed, number, percent, percent_span, span
 from quorum.reporting.grouping import grouped
 from quorum.reporting.report import Report
@@ -127,9 +128,14 @@ def _places(languages: Sequence[str]) -> str:
 
 def headline(report: Report) -> str:
     rows = [row for row in leading_rows(report, report.overall) if row.n_sampled or row.n_missing]
-    by_task = grouped(rows, lambda row: row.task)
-    if not by_task:
+    if not rows:
         return _without_pairs(report)
+    disputed = all(row.tier == Tier.MULTI_JUDGE_DIVERGED_UNRESOLVED for row in rows)
+    return _from_pairs(report, rows) + (" The judges do not all agree." if disputed else "")
+
+
+def _from_pairs(report: Report, rows: Sequence[ComparisonRow]) -> str:
+    by_task = grouped(rows, lambda row: row.task)
     if len(by_task) > 1:
         champions = {_champion(group) for group in by_task.values()}
         if len(champions) == 1 and None not in champions:

@@ -1,5 +1,9 @@
 """Writing a run's reports into its store."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from quorum.reporting.build import analyse, build_report
 from quorum.reporting.items import items_parquet
 from quorum.reporting.markdown_report import render_markdown
@@ -8,6 +12,19 @@ from quorum.reporting.report import Report
 from quorum.store import Store
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A sweep makes millions of objects and no cycles; walking them takes a fifth of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def write_reports(store: Store) -> Report:
     """Rebuilds them from the facts of the run that the store is bound to. Needs no Ray or key."""
     analysis = analyse(store)

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from quorum.calibration.assess import PANEL
+from quorum.calibration.tiers import Tier
+from quorum.reporting.grouping import grouped
 from quorum.reporting.report import Report
 from quorum.reporting.rows import ALL, ComparisonRow
 
@@ -14,16 +16,21 @@ def judge_label(report: Report, provider: str) -> str:
 
 
 def shown_judges(report: Report, task: str) -> list[str]:
-    """The one whose word counts comes first. A panel of one only repeats its judge."""
-    rows = [row for row in report.overall if row.task == task]
+    """The one whose word counts comes first: one that people have vouched for, else the panel.
+
+    A panel of one only repeats its judge, so it is left out.
+    """
+    by_judge = grouped((row for row in report.overall if row.task == task), lambda r: r.provider)
+    if not any(row.evidence.n_judges > 1 for row in report.panel if row.task == task):
+        by_judge.pop(PANEL, None)
     seated = {name for row in report.strata if row.task == task for name in row.panel_judges}
-    answered = {row.provider for row in rows if row.n_sampled}
-    several = any(row.evidence.n_judges > 1 for row in report.panel if row.task == task)
-    ranked = sorted(
-        (row for row in rows if row.provider != PANEL or several),
-        key=lambda r: (r.provider not in answered, r.provider != PANEL, r.provider not in seated),
-    )
-    return list(dict.fromkeys(row.provider for row in ranked))
+
+    def standing(judge: str) -> tuple[bool, ...]:
+        answered = any(row.n_sampled for row in by_judge[judge])
+        calibrated = all(row.tier == Tier.HUMAN_CALIBRATED for row in by_judge[judge])
+        return answered, calibrated, judge == PANEL, judge in seated
+
+    return sorted(by_judge, key=standing, reverse=True)
 
 
 def tasks_of(report: Report) -> list[str]:

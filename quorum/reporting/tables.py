@@ -18,7 +18,7 @@ from quorum.reporting.formats import (
 )
 from quorum.reporting.report import Report
 from quorum.reporting.rows import CheckRow, ComparisonRow, OutputRow, ScoreRow
-from quorum.reporting.selection import judge_label, shown_judges, tasks_of
+from quorum.reporting.selection import judge_label, shown_judges
 from quorum.reporting.warnings import reasons
 from quorum.stats.agreement import Estimate
 
@@ -81,8 +81,9 @@ def summary(report: Report) -> Table:
         return checks(report.checks) if report.checks else outputs(report.outputs)
     rows = leading
     if len(leading) <= 3:
-        shown = {task: shown_judges(report, task) for task in tasks_of(report)}
-        rows = [row for row in report.overall if row.provider in shown[row.task]]
+        pooled = {(row.task, row.pair, row.provider): row for row in report.overall}
+        keys = [(r.task, r.pair, judge) for r in leading for judge in shown_judges(report, r.task)]
+        rows = [pooled[key] for key in keys if key in pooled]
     where = {(s.task, s.model, s.anchor_model, s.provider): s for s in report.language_summary}
 
     def languages(row: ComparisonRow) -> str:

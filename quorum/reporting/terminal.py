@@ -10,6 +10,7 @@ from rich.text import Text
 from quorum.reporting import assurance, tables
 from quorum.reporting.answer import findings, headline, to_settle
 from quorum.reporting.escaping import plain
+from quorum.reporting.formats import listed
 from quorum.reporting.report import Report
 
 _MOST_ROWS = 12
@@ -25,7 +26,9 @@ def print_summary(report: Report, page: str | None = None) -> None:
     print_table(tables.summary(report), _MOST_ROWS)
     for line in _at_most(_explanations(report), _MOST_LINES):
         say(line)
-    say(" ".join([*assurance.trust(report), *assurance.spending(report)]), "dim")
+    for line in _at_most(assurance.trust(report), _MOST_LINES):
+        say(line, "dim")
+    say(" ".join(assurance.spending(report)), "dim")
     for line in _at_most(report.notes, _MOST_LINES):
         say(f"Note: {line}", "dim")
     for line in _at_most(report.warnings, _MOST_LINES):
@@ -61,9 +64,13 @@ def print_table(table: tables.Table, most: int | None = None) -> None:
 
 
 def _explanations(report: Report) -> Iterator[str]:
-    for finding in findings(report):
-        if to_settle(finding.row):
-            yield f"{finding.claim} {to_settle(finding.row)}"
+    rows = [finding.row for finding in findings(report)]
+    if len(rows) == 1:
+        yield from filter(None, [to_settle(rows[0])])
+    elif wanting := [row for row in rows if row.more_items_needed]:
+        each = " per language" if wanting[0].n_languages > 1 else ""
+        needs = (f"{r.more_items_needed:,} for {r.model} against {r.anchor_model}" for r in wanting)
+        yield f"More items{each} would settle it, if the rates hold: about {listed(needs)}."
     yield from assurance.certainty(report)
 
 

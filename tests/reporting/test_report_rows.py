@@ -104,7 +104,8 @@ def test_the_panel_names_the_winner_on_which_all_its_judges_stopped(tmp_path):
     report = write_reports(scripted_run(tmp_path, "w" * 150, judges, **settings))
     assert {row.winner for row in report.comparisons} == {"ours"}
     (panel,) = report.panel
-    assert panel.wilson_ci_low < 0.5 < panel.ci_low
+    assert panel.n_wins < min(row.n_wins for row in report.comparisons)
+    assert "interval spans theirs" in panel.note
     assert (panel.winner, panel.ci_low) == ("ours", min(r.ci_low for r in report.comparisons))
 
 

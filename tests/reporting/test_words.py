@@ -9,6 +9,7 @@ from quorum.records.judgments import Stopped
 from quorum.reporting.escaping import markdown, markdown_table, plain
 from quorum.reporting.publish import write_reports
 from quorum.reporting.terminal import print_summary
+from tests.support.labelling import graded, graded_run, import_rows, sound, true_votes
 from tests.support.reports import (
     CHRF,
     EVERY_ITEM,
@@ -75,6 +76,19 @@ def test_a_dead_judge_does_not_hide_the_answer_of_the_others(tmp_path, summary):
     printed = summary(scripted_run(tmp_path, "w" * 15 + "l" * 5, judges))
     assert "ours is better than theirs" in printed
     assert "Out of quota." in printed
+
+
+def test_a_calibrated_judge_outweighs_one_that_nobody_vouches_for(tmp_path, summary):
+    outputs = graded()
+    outputs["omega"] = [f"{text[:-1]}5" for text in outputs["omega"]]
+    judges = {"coin": lambda question: "A", "sound": sound}
+    store = graded_run(tmp_path / "store", judges, outputs)
+    assert "The judges do not all agree." in summary(store)
+    # People must prefer each model somewhere, or agreeing with them shows nothing.
+    outputs["omega"][:20] = [f"{text[:-1]}1" for text in outputs["omega"][:20]]
+    store = graded_run(tmp_path / "store", judges, outputs, run_id="labelled")
+    import_rows(store, tmp_path, true_votes(outputs))
+    assert "omega is better than alpha in German.\n" in summary(store)
 
 
 def test_each_task_of_a_sweep_has_its_own_answer(tmp_path, summary):

@@ -50,7 +50,7 @@ def embed(view: RunView, assessment: Assessment) -> Embedded:
 
 def _pack(value: object) -> str:
     text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-    return base64.b64encode(gzip.compress(text.encode(), compresslevel=3, mtime=0)).decode()
+    return base64.b64encode(gzip.compress(text.encode(), compresslevel=1, mtime=0)).decode()
 
 
 def _characters_by_position(view: RunView) -> Counter[int]:

@@ -5,14 +5,12 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 
-from quorum.annotate.units import Unit, select_strata, unit_at
-from quorum.errors import QuorumError, suggestion
-from quorum.languages import find_language
+from quorum.annotate.locating import Locator
+from quorum.errors import QuorumError
 from quorum.records.labels import Label
-from quorum.sampling.view import RunView, StratumView
+from quorum.sampling.view import RunView
 from quorum.tasks.tables import Row, Table, missing_column, read_table
 
 UNNAMED = "unnamed"
@@ -86,15 +84,16 @@ def labels_from_table(table: Table, view: RunView, options: ImportOptions) -> Im
                 "Votes need item_id, system_a, system_b and winner; "
                 "scores need item_id, system and score.",
             )
-    reader = _TableReader(view, options)
+    locator, run_id = Locator(view, options.language, options.task), view.plan.run_id
     if is_votes:
-        reader.read_votes(table)
+        imported = _read_votes(table, locator, run_id, options)
     else:
-        reader.read_scores(table, _score_columns(table, view))
-    if not reader.imported.labels:
-        problem = reader.first_miss or "every row is without a vote or score. Fill them in."
-        raise QuorumError(f"No row of {table.path} fits the run {view.plan.run_id}: {problem}")
-    return reader.imported
+        imported = _read_scores(table, _score_columns(table, view), locator, run_id, options)
+    if not imported.labels:
+        problem = locator.first_miss or "every row is without a vote or score. Fill them in."
+        raise QuorumError(f"No row of {table.path} fits the run {run_id}: {problem}")
+    imported.skipped += locator.missed
+    return imported
 
 
 def _dimensions(view: RunView) -> list[str]:
@@ -126,127 +125,66 @@ def _number(row: Row, column: str, decimal_commas: bool) -> float:
     return value
 
 
-class _TableReader:
-    def __init__(self, view: RunView, options: ImportOptions) -> None:
-        self.imported = Imported()
-        self.first_miss = ""
-        self._run_id, self._options = view.plan.run_id, options
-        languages = [options.language] if options.language else []
-        self._strata = select_strata(view, languages, options.task)
-        self._languages = {stratum.config.language for stratum in self._strata}
-        self._positions = {
-            id(stratum): {item.item_id: at for at, item in enumerate(stratum.items)}
-            for stratum in self._strata
-        }
-        self._strata_for = cache(self._find_strata)
-
-    def read_votes(self, table: Table) -> None:
-        uncompared = 0
-        for row in table.rows:
-            systems = row.filled("system_a"), row.filled("system_b")
-            if systems[0] == systems[1]:
-                raise row.error(f"both systems are {systems[0]!r}. A vote needs two.")
-            if (winner := parse_winner(row, systems)) is None:
-                self.imported.skipped["no vote"] += 1
-                continue
-            for unit in self._units(row, systems):
-                uncompared += {unit.systems, unit.systems[::-1]}.isdisjoint(unit.stratum.pairs)
-                self.imported.labels.append(
-                    unit.label(
-                        *self._author(row), random=self._options.random_sample, winner=winner
-                    )
-                )
-        if uncompared:
-            self.imported.notes.append(
-                f"{uncompared:,} of the votes are on pairs of models that this run does not "
-                "compare. They will count in a run that does."
+def _read_votes(table: Table, locator: Locator, run_id: str, options: ImportOptions) -> Imported:
+    imported, uncompared = Imported(), 0
+    for row in table.rows:
+        systems = row.filled("system_a"), row.filled("system_b")
+        if systems[0] == systems[1]:
+            raise row.error(f"both systems are {systems[0]!r}. A vote needs two.")
+        if (winner := parse_winner(row, systems)) is None:
+            imported.skipped["no vote"] += 1
+            continue
+        for unit in locator.units(row, systems):
+            uncompared += {unit.systems, unit.systems[::-1]}.isdisjoint(unit.stratum.pairs)
+            annotator = annotator_of(row, options)
+            imported.labels.append(
+                unit.label(run_id, annotator, random=options.random_sample, winner=winner)
             )
-
-    def read_scores(self, table: Table, columns: dict[str, str]) -> None:
-        cells = (row[column].strip() for row in table.rows for column in columns.values())
-        commas = any("," in cell and not _MAYBE_THOUSANDS.fullmatch(cell) for cell in cells)
-        sign = -1 if self._options.lower_is_better else 1
-        given = [
-            {
-                name: sign * _number(row, column, commas)
-                for name, column in columns.items()
-                if row[column].strip().casefold() not in _NO_VALUE
-            }
-            for row in table.rows
-        ]
-        on_scale = all(value in (1, 2, 3, 4, 5) for scores in given for value in scores.values())
-        self.imported.notes.append(
-            "The scores are whole numbers from 1 to 5, so they are taken as the rubric's."
-            if on_scale
-            else "The scores are not on the rubric's scale, so only their order counts."
+    if uncompared:
+        imported.notes.append(
+            f"{uncompared:,} of the votes are on pairs of models that this run does not compare. "
+            "They will count in a run that does."
         )
-        for row, scores in zip(table.rows, given, strict=True):
-            # Without the overall score, the mean of the others would pass for it.
-            if not scores or ("overall" in columns and "overall" not in scores):
-                self.imported.skipped["no score"] += 1
-                continue
-            self.imported.labels += [
-                unit.label(
-                    *self._author(row),
-                    random=self._options.random_sample,
-                    scores=[scores],
-                    rubric_scale=on_scale,
-                )
-                for unit in self._units(row, [row.filled("system")])
-            ]
+    return imported
 
-    def _author(self, row: Row) -> tuple[str, str]:
-        return self._run_id, annotator_of(row, self._options)
 
-    def _find_strata(self, language: str, task: str) -> list[StratumView]:
-        if language and language not in self._languages:
-            try:
-                language = find_language(language).name
-            except QuorumError:
-                return []
-        return [
-            stratum
-            for stratum in self._strata
-            if language in ("", stratum.config.language)
-            and task.casefold() in ("", *map(str.casefold, _task_names(stratum)))
+def _read_scores(
+    table: Table, columns: dict[str, str], locator: Locator, run_id: str, options: ImportOptions
+) -> Imported:
+    given = _scores(table, columns, -1 if options.lower_is_better else 1)
+    on_scale = all(value in (1, 2, 3, 4, 5) for scores in given for value in scores.values())
+    imported = Imported()
+    imported.notes.append(
+        "The scores are whole numbers from 1 to 5, so they are taken as the rubric's."
+        if on_scale
+        else "The scores are not on the rubric's scale, so only their order counts."
+    )
+    for row, scores in zip(table.rows, given, strict=True):
+        # Without the overall score, the mean of the others would pass for it.
+        if not scores or ("overall" in columns and "overall" not in scores):
+            imported.skipped["no score"] += 1
+            continue
+        imported.labels += [
+            unit.label(
+                run_id,
+                annotator_of(row, options),
+                random=options.random_sample,
+                scores=[scores],
+                rubric_scale=on_scale,
+            )
+            for unit in locator.units(row, [row.filled("system")])
         ]
-
-    def _units(self, row: Row, systems: Sequence[str]) -> list[Unit]:
-        """What the row is about: one unit, or one per job of a sweep that shows these texts."""
-        item_id, language = row.filled("item_id"), row["language"].strip()
-        if not language and len(self._languages) > 1:
-            raise row.error("it names no language, and the run has several. Give --language.")
-        strata = self._strata_for(language, row["task"].strip())
-        if not strata:
-            if self._strata_for(language, ""):
-                tasks = (stratum.config.task for stratum in self._strata)
-                return self._miss(row, "task", row["task"], suggestion(row["task"], tasks))
-            return self._miss(row, "language", language, suggestion(language, self._languages))
-        models = {name for stratum in strata for name in stratum.config.models}
-        by_folded = {name.casefold(): name for name in models}
-        names = [
-            name if name in models else by_folded.get(name.casefold(), name) for name in systems
-        ]
-        if absent := [name for name in names if name not in models]:
-            return self._miss(row, "system", absent[0], suggestion(absent[0], models))
-        located = ((stratum, self._positions[id(stratum)].get(item_id)) for stratum in strata)
-        units = [
-            u for stratum, at in located if at is not None and (u := unit_at(stratum, at, names))
-        ]
-        tasks_differ = len({stratum.config.definition.name for stratum in strata}) > 1
-        if tasks_differ or len({(unit.item.source, unit.texts) for unit in units}) > 1:
-            raise row.error("it fits more than one task of the run. Add a task column, or --task.")
-        if not units:
-            ids = [item.item_id for stratum in strata for item in stratum.items[:3]][:3]
-            return self._miss(row, "item", item_id, f"Its items have ids like {', '.join(ids)}.")
-        return units
-
-    def _miss(self, row: Row, kind: str, value: str, hint: str) -> list[Unit]:
-        self.imported.skipped[f"{kind} not in the run"] += 1
-        problem = f"the run has no {kind} {value[:60]!r} ({row.where}). {hint}"
-        self.first_miss = self.first_miss or problem
-        return []
+    return imported
 
 
-def _task_names(stratum: StratumView) -> tuple[str, str]:
-    return stratum.config.task, stratum.config.definition.name
+def _scores(table: Table, columns: dict[str, str], sign: int) -> list[dict[str, float]]:
+    cells = (row[column].strip() for row in table.rows for column in columns.values())
+    decimal_commas = any("," in cell and not _MAYBE_THOUSANDS.fullmatch(cell) for cell in cells)
+    return [
+        {
+            name: sign * _number(row, column, decimal_commas)
+            for name, column in columns.items()
+            if row[column].strip().casefold() not in _NO_VALUE
+        }
+        for row in table.rows
+    ]

@@ -58,7 +58,9 @@ def test_a_corrected_vote_supersedes(store, tmp_path):
 def test_a_file_as_a_spreadsheet_saves_it(store, tmp_path):
     text = "\ufeffOur votes\r\n\r\nItem ID;Language;System A;System B;Winner\r\n"
     import_text(
-        store, tmp_path, text + "0;DE; Alpha ;omega;A \r\n;;;;\r\n1;deu_Latn;alpha;omega;Omega\r\n"
+        store,
+        tmp_path,
+        text + "0;DE; Alpha ;omega;A \r\n;;;;\r\n1.0;deu_Latn;alpha;omega;Omega\r\n",
     )
     found = [(label.item_id, label.winner, label.annotator) for label in read_labels(store)]
     assert found == [("0", "a", "unnamed"), ("1", "b", "unnamed")]
@@ -69,11 +71,11 @@ def test_rows_outside_the_run_are_counted(store, tmp_path):
     rows += ["1,french,alpha,omega,a,x", "1,german,alpha,beta,a,x", "2,german,alpha,omega,,x"]
     assert import_text(store, tmp_path, VOTES + "\n".join(rows))[:6] == [
         "Read 6 rows: 1 new labels, 0 changed, 0 already stored.",
-        "Skipped 1: item not in the run.",
+        "Skipped 1: item not in the run, such as '99'.",
         "Skipped 1: labelled again further down by the same annotator.",
-        "Skipped 1: language not in the run.",
+        "Skipped 1: language not in the run, such as 'french'.",
         "Skipped 1: no vote.",
-        "Skipped 1: system not in the run.",
+        "Skipped 1: system not in the run, such as 'beta'.",
     ]
 
 
@@ -114,7 +116,7 @@ def test_scores_by_rubric_dimension(store, tmp_path):
         (VOTES + "0,german,alpha,alpha,a,x\n", "both systems are 'alpha'"),
         (VOTES + "0,german,alpha,omeg,a,x\n", "no system 'omeg'.*Did you mean 'omega'"),
         (VOTES + "0,germn,alpha,omega,a,x\n", "Did you mean 'german'"),
-        (VOTES + "s-0,german,alpha,omega,a,x\n", "no item 's-0'.*ids like"),
+        (VOTES + "s-0,german,alpha,omega,a,x\n", "no item 's-0'.*Choose from 0, 1"),
         (VOTES + "0,german,alpha,omega,,x\n", "without a vote"),
         ("item_id,system_a,winner\n0,alpha,a\n", "no column 'system_b'"),
         ("item_id,system,mark\n0,alpha,3\n", "no column 'score'"),
@@ -145,3 +147,14 @@ def test_votes_on_a_pair_that_the_run_does_not_compare_are_kept_and_pointed_out(
     assert "5 of the votes are on pairs of models that this run does not compare" in said[1]
     later = graded_run(tmp_path, outputs=outputs, run_id="all", anchors=())
     assert assessed(later).judges[0].n_labels == 5
+
+
+def test_a_vote_in_a_run_of_two_tasks_must_name_its_task(store, tmp_path):
+    plan = store.plan()
+    task = plan.strata[0].definition.model_copy(update={"name": "other"})
+    other = plan.strata[0].model_copy(update={"task": "other", "definition": task})
+    store.save_plan(plan.model_copy(update={"strata": (*plan.strata, other)}))
+    with pytest.raises(QuorumError, match="more than one task"):
+        import_rows(store, tmp_path, true_votes(OUTPUTS))
+    import_rows(store, tmp_path, true_votes(OUTPUTS), task="translation")
+    assert [row.n_labels for row in assessed(store).judges] == [12, 0]

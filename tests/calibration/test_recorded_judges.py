@@ -77,9 +77,9 @@ def test_wmt24_chat_ratings_import_as_they_are(recorded, tmp_path):
     store = stored_run(tmp_path, rows, {"j": judge}, stages=("pairwise",))
     said = import_labels(store, folder / "human_ratings.csv.gz", ImportOptions())
     assert said[0] == "Read 5,059 rows: 600 new labels, 0 changed, 0 already stored."
-    assert said[1:3] == [
-        "Skipped 1,216: item not in the run.",
-        "Skipped 3,243: system not in the run.",
+    assert [line.partition(", such")[0] for line in said[1:3]] == [
+        "Skipped 1,216: item not in the run",
+        "Skipped 3,243: system not in the run",
     ]
     assert all(row.n_labels > 100 for row in assessed(store).judges)
 

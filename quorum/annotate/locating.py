@@ -1,0 +1,78 @@
+"""Finding the outputs that a row of a user's table speaks about."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cache
+
+from quorum.annotate.units import Unit, select_strata, unit_at
+from quorum.errors import QuorumError, suggestion
+from quorum.languages import find_language
+from quorum.sampling.view import RunView, StratumView
+from quorum.tasks.tables import Row
+
+# As a data frame writes a column of whole numbers that has a gap.
+_WHOLE_WITH_POINT = re.compile(r"(\d+)\.0+")
+
+
+class Locator:
+    def __init__(self, view: RunView, language: str | None, task: str | None) -> None:
+        self._strata = select_strata(view, [language] if language else [], task)
+        self._languages = {stratum.config.language for stratum in self._strata}
+        self._positions = {
+            id(stratum): {item.item_id: at for at, item in enumerate(stratum.items)}
+            for stratum in self._strata
+        }
+        self._strata_for = cache(self._find_strata)
+        self._reasons: dict[str, str] = {}
+        # Rows about something outside the run, by reason, and the first such fault in full.
+        self.missed: Counter[str] = Counter()
+        self.first_miss = ""
+
+    def units(self, row: Row, systems: Sequence[str]) -> list[Unit]:
+        """One unit; one per job of a sweep that shows these texts; none outside the run."""
+        item_id, language = row.filled("item_id"), row["language"].strip()
+        if not language and len(self._languages) > 1:
+            raise row.error("it names no language, and the run has several. Give --language.")
+        if not self._strata_for(language, ""):
+            return self._miss(row, "language", language, self._languages)
+        if not (strata := self._strata_for(language, row["task"].strip())):
+            return self._miss(row, "task", row["task"], (s.config.task for s in self._strata))
+        models = {name for stratum in strata for name in stratum.config.models}
+        by_folded = {name.casefold(): name for name in models}
+        names = [x if x in models else by_folded.get(x.casefold(), x) for x in systems]
+        if absent := [name for name in names if name not in models]:
+            return self._miss(row, "system", absent[0], models)
+        units = [unit for stratum in strata if (unit := self._unit(stratum, item_id, names))]
+        tasks_differ = len({stratum.config.definition.name for stratum in strata}) > 1
+        if tasks_differ or len({(unit.item.source, unit.texts) for unit in units}) > 1:
+            raise row.error("it fits more than one task of the run. Add a task column, or --task.")
+        return units or self._miss(row, "item", item_id, self._positions[id(strata[0])])
+
+    def _unit(self, stratum: StratumView, item_id: str, systems: Sequence[str]) -> Unit | None:
+        positions = self._positions[id(stratum)]
+        if item_id not in positions and (whole := _WHOLE_WITH_POINT.fullmatch(item_id)):
+            item_id = whole[1]
+        return unit_at(stratum, positions[item_id], systems) if item_id in positions else None
+
+    def _find_strata(self, language: str, task: str) -> list[StratumView]:
+        if language and language not in self._languages:
+            try:
+                language = find_language(language).name
+            except QuorumError:
+                return []
+        return [
+            stratum
+            for stratum in self._strata
+            if language in ("", stratum.config.language)
+            and task.casefold()
+            in ("", stratum.config.task.casefold(), stratum.config.definition.name.casefold())
+        ]
+
+    def _miss(self, row: Row, kind: str, value: str, choices: Iterable[str]) -> list[Unit]:
+        shown = repr(value[:60])
+        self.missed[self._reasons.setdefault(kind, f"{kind} not in the run, such as {shown}")] += 1
+        if not self.first_miss:
+            hint = suggestion(value, choices)
+            self.first_miss = f"the run has no {kind} {shown} ({row.where}). {hint}"
+        return []

@@ -1,0 +1,79 @@
+"""Pairs as a spreadsheet, in which every cell stays text."""
+
+import csv
+import io
+from pathlib import Path
+
+from openpyxl import Workbook
+from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+from openpyxl.styles import Alignment, Font
+from openpyxl.worksheet.datavalidation import DataValidation
+
+from quorum.annotate.units import Unit
+from quorum.errors import QuorumError
+
+_EXCEL_CELL_CHARS = 32_767
+_WIDTHS = {"pair_id": 16, "language": 14, "winner": 10, "annotator": 14}
+
+
+def render_sheet(units: dict[str, Unit], path: Path) -> bytes:
+    """`units` are by pair id. The path's ending picks the format."""
+    render = {".csv": _as_csv, ".xlsx": _as_workbook}.get(path.suffix.casefold())
+    if render is None:
+        raise QuorumError(f"Cannot write a sheet named {path}. End its name in .csv or .xlsx.")
+    return render(_sheet_rows(units))
+
+
+def _sheet_rows(units: dict[str, Unit]) -> list[list[str]]:
+    rows = [
+        ["pair_id", "language", "source", "reference", "a", "b", "winner", "annotator", "guide"]
+    ]
+    last_guide = ""
+    for pair_id, unit in units.items():
+        guide = _guide(unit)
+        shown = [unit.item.variety, unit.item.source, unit.reference or "", *unit.texts]
+        rows.append([pair_id, *shown, "", "", "" if guide == last_guide else guide])
+        last_guide = guide
+    if any(unit.reference for unit in units.values()):
+        return rows
+    return [row[:3] + row[4:] for row in rows]
+
+
+def _guide(unit: Unit) -> str:
+    lines = ["Under winner, write a, b or tie. Work from the top, and skip no row."]
+    if rubric := unit.rubric:
+        lines += [rubric.instructions, *(f"{k}: {v}" for k, v in rubric.dimensions.items())]
+    return "\n".join(line.strip() for line in lines if line)
+
+
+def _as_csv(rows: list[list[str]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerows(
+        [f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell for cell in row]
+        for row in rows
+    )
+    # Excel reads UTF-8 only after a byte order mark.
+    return text.getvalue().encode("utf-8-sig")
+
+
+def _as_workbook(rows: list[list[str]]) -> bytes:
+    book = Workbook()
+    sheet = book.active
+    for number, row in enumerate(rows, 1):
+        for column, text in enumerate(row, 1):
+            if len(text) > _EXCEL_CELL_CHARS:
+                raise QuorumError("A text is too long for Excel. Use `quorum labels serve`.")
+            cell = sheet.cell(number, column, ILLEGAL_CHARACTERS_RE.sub("\ufffd", text))
+            cell.data_type, cell.number_format = "s", "@"
+            cell.alignment = Alignment(wrap_text=True, vertical="top")
+    choices = DataValidation(type="list", formula1='"a,b,tie"')
+    for cell in sheet[1]:
+        cell.font = Font(bold=True)
+        sheet.column_dimensions[cell.column_letter].width = _WIDTHS.get(cell.value, 50)
+        if cell.value == "winner":
+            choices.add(f"{cell.column_letter}2:{cell.column_letter}{len(rows)}")
+    sheet.add_data_validation(choices)
+    sheet.freeze_panes = "A2"
+    data = io.BytesIO()
+    book.save(data)
+    return data.getvalue()

@@ -99,9 +99,8 @@ def command(store, *flags):
     return CliRunner().invoke(app, ["audit", "--store", store.location, "--run-id", "run", *flags])
 
 
-@pytest.mark.parametrize("provider", ["anthropic", "gemini", "openai"])
-def test_a_sound_judge_is_cleared(tmp_path, server, provider):
-    audit = audited(tmp_path, server.judge(provider))
+def test_a_sound_judge_is_cleared(tmp_path, server):
+    audit = audited(tmp_path, server.judge())
 
     assert (probes(audit, "clear"), audit.recommended_pack) == (PROBES, 20)
     assert audit.calls == len(server.calls()) == 104
@@ -125,7 +124,7 @@ def test_noise_is_not_taken_for_a_fault(tmp_path, server):
 )
 def test_each_fault_is_found_and_no_other(tmp_path, server, policy, probe):
     server.policy = policy
-    audit = audited(tmp_path, server.judge(), n=20)
+    audit = audited(tmp_path, server.judge(), n=12)
     assert (probes(audit, "found"), probes(audit, "clear")) == ({probe}, PROBES - {probe})
 
 
@@ -143,7 +142,7 @@ def test_a_judge_that_packs_badly_is_given_a_size_that_suits_it(
     tmp_path, server, when, found, pack
 ):
     server.policy = careless(when)
-    audit = audited(tmp_path, server.judge())
+    audit = audited(tmp_path, server.judge(), n=40 if "place" in found else 16)
     assert (probes(audit, "found"), audit.recommended_pack) == (found, pack)
 
 

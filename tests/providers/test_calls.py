@@ -30,7 +30,7 @@ OUTCOMES = {
     **dict.fromkeys(FATAL, "fatal"),
     **dict.fromkeys(["too_long", "too_large"], "too_long"),
     **dict.fromkeys(["drop", "short_body"], "dropped"),
-    **dict.fromkeys(["truncated", "thought_out"], "truncated"),
+    **dict.fromkeys(["truncated", "context_full", "thought_out"], "truncated"),
     **dict.fromkeys(["refused", "blocked"], "refused"),
     **dict.fromkeys(["empty", "no_usage"], "done"),
 }
@@ -177,6 +177,11 @@ def test_a_local_server_without_schemas_is_asked_without_one_from_then_on(bench)
     assert [reply.stop for reply in replies] == ["done", "done"]
     assert [call.schema for call in bench.server.calls()] == [SCHEMA, None, None]
     assert bench.server.calls()[1].body["max_tokens"] == 500
+
+
+def test_a_reply_in_parts_gives_the_same_text(bench):
+    bench.server.faults = [Inject("parts", times=1)]
+    assert bench.send("local").text == bench.send("local").text
 
 
 def test_a_prompt_that_a_local_server_cut_silently_is_too_long(bench):

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
 from itertools import combinations
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from quorum.stats.wilson import wilson
 
@@ -124,5 +124,7 @@ def _finding(
 
 def _tail(chances: Sequence[float], count: int) -> float:
     """The chance that at least `count` of these independent events happen."""
-    masses = reduce(np.convolve, ([1 - chance, chance] for chance in chances), np.ones(1))
+    masses: NDArray[np.floating] = np.ones(1)
+    for chance in chances:
+        masses = np.convolve(masses, [1 - chance, chance])
     return min(1.0, float(masses[count:].sum()))

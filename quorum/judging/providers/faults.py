@@ -97,7 +97,7 @@ def _final(error: HttpError, endpoint: Endpoint) -> str | None:
         return "The daily quota is used up: resume when it resets, or have it raised."
     if status in (401, 403) or "api_key_invalid" in text:
         return _key_fix(endpoint)
-    if status in (404, 410):
+    if status < 400 or status in (404, 405, 410):
         return (
             f"The model {endpoint.model!r} is unknown or retired, or the address is wrong: "
             f"check {setting(endpoint, 'model')} and {setting(endpoint, 'base_url')}."

@@ -119,8 +119,12 @@ def _reply(body: Mapping[str, Any], limits: Limits | None = None) -> Reply:
     choice = body["choices"][0]
     message = choice["message"]
     stop = _STOPS.get(choice["finish_reason"], "malformed")
+    text = message.get("content") or message.get("refusal") or ""
+    if not isinstance(text, str):
+        # Some servers answer in parts, with the model's thinking in a part of its own.
+        text = "".join(part["text"] for part in text if part["type"] == "text")
     return Reply(
-        text=message.get("content") or message.get("refusal") or "",
+        text=text,
         stop="refused" if message.get("refusal") else stop,
         usage=_usage(body["usage"]) if body.get("usage") else None,
         model_version=body.get("model"),

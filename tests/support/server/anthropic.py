@@ -27,6 +27,7 @@ _ERRORS = {
 }
 _STOPS = {
     "truncated": "max_tokens",
+    "context_full": "model_context_window_exceeded",
     "thought_out": "max_tokens",
     "refused": "refusal",
     "blocked": "refusal",

@@ -10,8 +10,8 @@ HTTP_ERRORS = (
 )  # fmt: skip
 # "hang" never answers, "drop" closes the connection, and "short_body" closes it mid-reply.
 TRANSPORT = ("proxy_error", "html", "cut_json", "empty_object", "hang", "drop", "short_body")
-STOPS = ("truncated", "thought_out", "refused", "blocked", "malformed")
-TEXTS = ("empty", "unreadable", "fenced", "prose", "thinking", "no_usage")
+STOPS = ("truncated", "context_full", "thought_out", "refused", "blocked", "malformed")
+TEXTS = ("empty", "unreadable", "fenced", "prose", "thinking", "parts", "no_usage")
 IDS = ("missing_id", "repeated_id", "foreign_id", "reversed")
 # For the step "create". An expired batch keeps half of its results, or on Gemini none.
 BATCHES = ("batch_expired", "batch_failed")

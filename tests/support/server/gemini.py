@@ -31,6 +31,7 @@ _ERRORS = {
 }
 _STOPS = {
     "truncated": "MAX_TOKENS",
+    "context_full": "CONTINUATION",
     "thought_out": "MAX_TOKENS",
     "refused": "SAFETY",
     "malformed": "MALFORMED_RESPONSE",
@@ -63,6 +64,8 @@ def reply(call, text):
     else:
         content = {"role": "model"} | ({"parts": [{"text": text}]} if text else {})
         body["candidates"] = [{"content": content, "finishReason": _STOPS.get(call.fault, "STOP")}]
+    if call.fault == "context_full":
+        body["candidates"][0]["continuationToken"] = "bW9yZQ=="
     if call.fault != "no_usage":
         counts = {
             "promptTokenCount": call.input_tokens,

@@ -26,7 +26,12 @@ _ERRORS = {
     "too_large": (429, "tokens", "rate_limit_exceeded", "Request too large for {model}."),
     "no_schema": (400, _INVALID, None, "'response_format.type' must be 'text'."),
 }
-_STOPS = {"truncated": "length", "thought_out": "length", "blocked": "content_filter"}
+_STOPS = {
+    "truncated": "length",
+    "context_full": "length",
+    "thought_out": "length",
+    "blocked": "content_filter",
+}
 
 
 def _text(content):
@@ -49,6 +54,8 @@ def parse(provider, body, model=None):
 def reply(call, text):
     refusal = "I cannot help with that." if call.fault == "refused" else None
     message = {"role": "assistant", "content": text or None, "refusal": refusal}
+    if call.fault == "parts":
+        message["content"] = [{"type": "thinking", "thinking": []}, {"type": "text", "text": text}]
     return {
         "id": "chatcmpl-1",
         "object": "chat.completion",

@@ -121,13 +121,11 @@ class Store:
         return to_records(kind, self.table(kind, where))
 
     def find(self, kind: type[R], keys: Collection[str]) -> list[R]:
-        return self.read(kind, _has_key(keys)) if keys else []
+        return to_records(kind, first_of_each(self.folder(kind).look_up(keys), kind.identity))
 
     def versions(self, kind: type[R], keys: Collection[str]) -> dict[tuple[str, int], R]:
         """Every version of these facts, by key and `created_at`, as a run's uses name them."""
-        if not keys:
-            return {}
-        rows = self.folder(kind).scan(_has_key(keys), None)
+        rows = self.folder(kind).look_up(keys)
         names = zip(rows["key"].to_pylist(), rows["created_at"].to_pylist(), strict=True)
         return dict(zip(names, to_records(kind, rows), strict=True))
 
@@ -168,7 +166,3 @@ class Store:
         if self.run_id is None:
             raise RuntimeError("This store is not bound to a run.")
         return f"runs/{self.run_id}/{name}"
-
-
-def _has_key(keys: Collection[str]) -> pc.Expression:
-    return pc.field("key").isin(pa.array(list(keys), pa.string()))

@@ -2,7 +2,7 @@
 
 import logging
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -21,6 +21,9 @@ _MERGED = "-merged.parquet"
 _SMALL_BYTES = 2 * 2**20
 _MERGED_BYTES = 16 * 2**20
 _READERS = 4
+
+# The rows to take from a file.
+Selection = Callable[[pq.ParquetFile], Iterable[pa.Table]]
 
 
 def first_of_each(table: pa.Table, identity: Sequence[str], latest: bool = False) -> pa.Table:
@@ -47,13 +50,36 @@ class ParquetFolder:
 
     def scan(self, where: pc.Expression | None, columns: Sequence[str] | None) -> pa.Table:
         """Every matching row of every readable file, repeats included."""
+        columns = columns or schema_of(self._kind).names
+
+        def select(file: pq.ParquetFile) -> Iterator[pa.Table]:
+            for group in self._groups(file):
+                yield (group if where is None else group.filter(where)).select(columns)
+
+        return self._gather(select, schema_of(self._kind).empty_table().select(columns))
+
+    def look_up(self, keys: Collection[str]) -> pa.Table:
+        """Every row with one of these keys. Other runs' row groups are never unpacked."""
+        wanted = keys if isinstance(keys, set | dict) else set(keys)
+
+        def select(file: pq.ParquetFile) -> Iterator[pa.Table]:
+            for index in range(file.num_row_groups):
+                stored = file.read_row_group(index, ["key"], use_threads=False)["key"].to_numpy()
+                # Arrow's own is_in would hash all the wanted keys again for every file.
+                found = np.fromiter(map(wanted.__contains__, stored), bool, len(stored))
+                if found.any():
+                    yield self._group(file, index).filter(found)
+
         empty = schema_of(self._kind).empty_table()
-        parts = [empty.select(columns) if columns else empty]
+        return self._gather(select, empty) if wanted else empty
+
+    def _gather(self, select: Selection, empty: pa.Table) -> pa.Table:
+        parts = [empty]
         seen: set[str] = set()
         paths = list(self._sizes())
         with ThreadPoolExecutor(_READERS) as pool:
             while True:
-                read = pool.map(lambda path: self._read(path, where, columns), paths)
+                read = pool.map(lambda path: self._read(path, select), paths)
                 parts.extend(part for part in read if part is not None)
                 seen.update(paths)
                 # A merge that ran meanwhile has moved rows to a file that was not listed yet.
@@ -80,7 +106,7 @@ class ParquetFolder:
         """The merged file is whole before its parts go, so no fact is ever absent."""
         paths = list(paths)
         with ThreadPoolExecutor(_READERS) as pool:
-            tables = pool.map(lambda path: self._read(path, None, None), paths)
+            tables = pool.map(lambda path: self._read(path, self._groups), paths)
             read = {p: table for p, table in zip(paths, tables, strict=True) if table is not None}
             if len(read) < 2:
                 return
@@ -97,19 +123,19 @@ class ParquetFolder:
         sizes = self._files.sizes(self._folder)
         return {path: size for path, size in sizes.items() if path.endswith(".parquet")}
 
-    def _read(
-        self, path: str, where: pc.Expression | None, columns: Sequence[str] | None
-    ) -> pa.Table | None:
+    def _read(self, path: str, select: Selection) -> pa.Table | None:
         try:
             file = pq.ParquetFile(pa.BufferReader(self._files.get(path)))
-            parts = []
-            for group in range(file.num_row_groups):
-                part = with_all_columns(self._kind, file.read_row_group(group, use_threads=False))
-                part = part if where is None else part.filter(where)
-                parts.append(part.select(columns) if columns else part)
+            parts = list(select(file))
         except FileNotFoundError:
             return None
         except (pa.ArrowInvalid, OSError):
             log.warning("Skipped %s, which is not a whole Parquet file.", self._files.locate(path))
             return None
         return pa.concat_tables(parts) if parts else None
+
+    def _groups(self, file: pq.ParquetFile) -> Iterator[pa.Table]:
+        return (self._group(file, index) for index in range(file.num_row_groups))
+
+    def _group(self, file: pq.ParquetFile, index: int) -> pa.Table:
+        return with_all_columns(self._kind, file.read_row_group(index, use_threads=False))

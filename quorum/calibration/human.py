@@ -133,21 +133,34 @@ class _Matcher:
         stayed the same are no fair sample.
         """
         systems = tuple(sorted(models))
-        found, lapsed = [], set()
+        shown: dict[str, dict[str, int]] = defaultdict(dict)
+        lapsed = set()
         for position, item in enumerate(self._stratum.items):
             texts = [self._texts[m][position] for m in models if position in self._texts[m]]
-            if len(texts) < len(models):
-                continue
-            subject = subject_key(self._stratum.config, item, *texts)
-            draws = self._drawn.get((systems, item.item_id), ())
-            lapsed |= {label.origin for label in draws if label.subject != subject}
-            labels = self._by_subject.get(subject, [])
-            own = [x for x in labels if x.item_id == item.item_id and x.systems == systems]
-            found += [
-                (position, label, bool(own) and label.population == self._population)
-                for label in own or labels
-            ]
-        return [(at, label, random and label.origin not in lapsed) for at, label, random in found]
+            if len(texts) == len(models):
+                subject = subject_key(self._stratum.config, item, *texts)
+                shown[subject][item.item_id] = position
+                draws = self._drawn.get((systems, item.item_id), ())
+                lapsed |= {label.origin for label in draws if label.subject != subject}
+        found = []
+        for subject, positions in shown.items():
+            for position, labels in _by_position(self._by_subject.get(subject, []), positions):
+                item_id = self._stratum.items[position].item_id
+                own = [x for x in labels if x.item_id == item_id and x.systems == systems]
+                for label in own or labels:
+                    random = label.population == self._population and label.origin not in lapsed
+                    found.append((position, label, random and bool(own)))
+        return found
+
+
+def _by_position(
+    labels: Sequence[Label], positions: Mapping[str, int]
+) -> Iterable[tuple[int, list[Label]]]:
+    """Where several items show the same texts, a label still counts for just one of them."""
+    placed = defaultdict(list)
+    for label in labels:
+        placed[positions.get(label.item_id, next(iter(positions.values())))].append(label)
+    return placed.items()
 
 
 def _implied_votes(

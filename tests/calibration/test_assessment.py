@@ -22,7 +22,7 @@ from tests.support.labelling import (
     sound,
     true_votes,
 )
-from tests.support.runs import by_score, stored_run
+from tests.support.runs import by_score, stored_run, table_of
 
 OUTPUTS = graded()
 DECISIVE = [
@@ -281,3 +281,14 @@ def test_the_panel_takes_the_majority_and_ends_where_most_judges_stopped():
         majority([np.array(j) for j in judges]), [1, 0.5, 0.5, 0, gone, 1]
     )
     np.testing.assert_array_equal(majority([np.array([1.0, 0]), np.array([])]), [1, 0])
+
+
+def test_a_vote_counts_once_though_many_items_repeat_its_texts(tmp_path):
+    rows = [
+        {**row, "source": "Hello."}
+        for row in table_of({"german": {"alpha": ["a 1", "a 5"] * 20, "omega": ["b 3"] * 40}})
+    ]
+    store = stored_run(tmp_path, rows, {"j": sound}, stop=EVERY_ITEM, stages=("pairwise",))
+    import_rows(store, tmp_path, true_votes({"alpha": ["a 1", "a 5"], "omega": ["b 3"] * 2}))
+    (row,) = assessed(store).judges
+    assert (row.n_labels, row.calibrated) == (2, False)

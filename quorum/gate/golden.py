@@ -1,6 +1,7 @@
 """The files of a calibration: a golden set's labels, and the result."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +46,8 @@ def _scores(given: Any, dimensions: list[str], where: str) -> dict[str, int]:
     scores = {}
     for key, value in given.items():
         if (name := key if key in dimensions else known.get(fold(str(key)))) is None:
-            raise QuorumError(f"{where}: the rubric has no {key!r}. {suggestion(key, dimensions)}")
+            hint = suggestion(str(key), dimensions)
+            raise QuorumError(f"{where}: the rubric has no {key!r}. {hint}")
         if name in scores:
             raise QuorumError(f"{where}: {name} is labelled twice. Keep one.")
         scores[name] = _score(value, f"{where}, {name}")
@@ -55,11 +57,11 @@ def _scores(given: Any, dimensions: list[str], where: str) -> dict[str, int]:
 
 
 def _score(value: Any, where: str) -> int:
-    scale = {str(n): n for n in range(policy.LOWEST_SCORE, policy.HIGHEST_SCORE + 1)}
-    whole, _, decimals = str(value).strip().replace(",", ".").partition(".")
-    if whole not in scale or decimals.strip("0"):
-        raise QuorumError(f"{where}: {value!r:.40} is no label. Give a whole number from 1 to 5.")
-    return scale[whole]
+    with suppress(ValueError):
+        number = float(str(value).replace(",", "."))
+        if number in range(policy.LOWEST_SCORE, policy.HIGHEST_SCORE + 1):
+            return int(number)
+    raise QuorumError(f"{where}: {value!r:.40} is no label. Give a whole number from 1 to 5.")
 
 
 def read_calibration(path: Path) -> Calibration:

@@ -45,7 +45,7 @@ def as_junit(report: Decision) -> str:
         _element(properties, "property", name=name.lower(), value=reading)
     for entry in sheet.entries:
         test = _element(suite, "testcase", classname=sheet.subject, name=entry.name)
-        if entry.status != "ok":
+        if entry.problems:
             _explain(test, entry, report.verdict)
     test = _element(suite, "testcase", classname="quorum gate", name="verdict")
     if reasons := (*report.defects, *report.doubts):
@@ -62,11 +62,11 @@ def as_junit(report: Decision) -> str:
 def _table(sheet: Sheet) -> tuple[Sequence[str], list[Sequence[str]], list[str]]:
     entries, left_out = sheet.entries, []
     if len(entries) > MOST_SHOWN:
-        faulty = [entry for entry in entries if entry.status != "ok"]
+        faulty = [entry for entry in entries if entry.problems]
         entries = sorted(faulty, key=lambda entry: entry.status != "FAIL")[:MOST_SHOWN]
         left_out = [
-            f"Not shown: {len(sheet.entries) - len(faulty)} ok and {len(faulty) - len(entries)} "
-            "others. The JSON and XML reports hold them all."
+            f"Not shown: {len(sheet.entries) - len(faulty)} without a problem and "
+            f"{len(faulty) - len(entries)} with one. The JSON and XML reports hold them all."
         ]
     return (
         (sheet.kind, "Status", *sheet.columns, "Problems"),

@@ -95,7 +95,7 @@ def _entry(matchup: Matchup, bar: float) -> Entry:
     rates = ", ".join(f"{reading.judge} {reading.figures}" for reading in matchup.readings)
     return Entry(
         matchup.name,
-        "FAIL" if defects else "warn" if doubts else "ok",
+        "FAIL" if defects else "warn" if doubts else "ok" if matchup.required else "info",
         (rates or "-",),
         defects + doubts,
     )

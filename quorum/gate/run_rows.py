@@ -2,9 +2,9 @@
 
 from pydantic import Field
 
-from quorum.calibration.tiers import passes_calibration
+from quorum.calibration.tiers import CALIBRATED_ITEMS, CALIBRATED_KAPPA, passes_calibration
 from quorum.gate.evidence import Frozen
-from quorum.gate.wording import some
+from quorum.gate.wording import count, some
 
 
 class Reading(Frozen):
@@ -31,6 +31,12 @@ class Reading(Frozen):
     @property
     def counts(self) -> bool:
         return not self.is_metric and passes_calibration(self.kappa, self.n_kappa_items)
+
+    @property
+    def standing(self) -> str:
+        if self.kappa is None:
+            return f"{self.judge} has no labels"
+        return f"{self.judge} has kappa {self.kappa:.2f} on {count(self.n_kappa_items, 'item')}"
 
     @property
     def figures(self) -> str:
@@ -89,8 +95,13 @@ class Matchup(Frozen):
             return ["the run did not compare them; run its pairwise stage with a judge"]
         if all(reading.is_metric for reading in self.readings):
             return ["only a metric compared them, and a metric has no vote"]
-        gaps = (r.doubt(0) for r in self.readings if not r.is_metric)
-        return ["no judge is calibrated here; add labels with `quorum labels`", *filter(None, gaps)]
+        judges = [reading for reading in self.readings if not reading.is_metric]
+        return [
+            f"no judge is calibrated here ({', '.join(judge.standing for judge in judges)}); "
+            f"that takes kappa {CALIBRATED_KAPPA} on {CALIBRATED_ITEMS} items (`quorum labels`)",
+            # Against a bar of 0, only a gap in the data is a doubt.
+            *filter(None, (judge.doubt(bar=0) for judge in judges)),
+        ]
 
 
 class BlockingCheck(Frozen):

@@ -16,7 +16,8 @@ class Entry:
     """A case of a suite, or a comparison of a run."""
 
     name: str
-    status: Literal["ok", "warn", "FAIL"]
+    # "info": PASS does not rest on it.
+    status: Literal["ok", "info", "warn", "FAIL"]
     cells: tuple[str, ...]
     problems: Sequence[str] = ()
     output: str | None = None

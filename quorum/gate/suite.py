@@ -13,7 +13,7 @@ from quorum.config.task import Rubric
 from quorum.errors import QuorumError, invalid
 from quorum.tasks.documents import read_document
 from quorum.tasks.prompts import split_reasoning
-from quorum.tasks.tables import Row, read_table
+from quorum.tasks.tables import Row, missing_column, read_table
 
 
 class Case(Settings):
@@ -65,7 +65,7 @@ def read_suite(path: Path) -> Suite:
     document = read_document(path)
     if not isinstance(document, Mapping):
         raise QuorumError(f'{path} is not a suite. Write {{"rubric": {{...}}, "cases": [...]}}.')
-    given = {key: value for key, value in document.items() if value is not None}
+    given = {key: value for key, value in document.items() if value not in (None, "")}
     if isinstance(cases := given.get("cases"), list):
         given["cases"] = [_case(case, number, path) for number, case in enumerate(cases, 1)]
     try:
@@ -108,9 +108,12 @@ def _lacking(check: Check, suite: Suite, case: Case) -> str | None:
 
 
 def rows_by_case(path: Path, *columns: str) -> dict[str, Row]:
-    """A table with a row for each case."""
+    """A table with a row for each case. A row may lack one of the columns, but not every row."""
+    table = read_table(path, ["case_id"], columns, aliases={"case_id": ["id"]})
+    if absent := [name for name in columns if name not in table.columns]:
+        raise missing_column(str(path), absent[0], table.columns)
     rows: dict[str, Row] = {}
-    for row in read_table(path, ("case_id", *columns), aliases={"case_id": ("id",)}).rows:
+    for row in table.rows:
         case_id = row.filled("case_id")
         if first := rows.get(case_id):
             raise row.error(f"case {case_id!r} is repeated (first at {first.line}). Keep one.")
@@ -121,4 +124,8 @@ def rows_by_case(path: Path, *columns: str) -> dict[str, Row]:
 def read_outputs(path: Path) -> dict[str, str]:
     """Each case's answer, without its reasoning block."""
     rows = rows_by_case(path, "output")
-    return {case_id: split_reasoning(row["output"])[0] for case_id, row in rows.items()}
+    return {
+        case_id: split_reasoning(row["output"])[0]
+        for case_id, row in rows.items()
+        if "output" in row.cells
+    }

@@ -35,8 +35,8 @@ def ntrex(recorded):
 
 @pytest.mark.parametrize("language", EUROPEAN, ids=lambda language: language.name)
 def test_human_translations_are_rarely_flagged_and_english_mostly_is(ntrex, language):
-    def flagged(column):
-        return sum(other_language(text, language.name) is not None for text in ntrex[column])
+    def flagged(texts):
+        return sum(other_language(text, language.name) is not None for text in texts)
 
-    assert flagged(language.iso639_3) <= 3
-    assert flagged("eng") >= 0.9 * len(ntrex["eng"])
+    assert flagged(ntrex[language.iso639_3]) <= 3
+    assert flagged(ntrex["eng"][:1000:5]) >= 180

@@ -4,5 +4,5 @@ from tests.support.gates import command_line
 
 
 @pytest.fixture
-def quorum(monkeypatch, capsys):
-    return command_line(monkeypatch, capsys)
+def quorum(capsys):
+    return command_line(capsys)

@@ -10,6 +10,7 @@ from quorum.gate.stored import gate_run
 from quorum.records.judgments import Stopped
 from quorum.records.labels import Label, subject_key
 from quorum.sampling.replay import load_run
+from tests.support.labelling import import_rows, read_rows, wmt22_run
 from tests.support.runs import TASK, by_score, stored_run
 
 # An output is its quality, then a word. The anchor's is 3, and "?" defeats the judge.
@@ -171,6 +172,15 @@ def test_a_blocking_check_fails_a_better_model(run, blocking, verdict):
     report = gate_run(run(["4 leak", *BETTER], definition=task))
     assert report.verdict == verdict
     assert ("fails on 1 item ('0')" in "".join(report.defects)) == blocking
+
+
+def test_wmt22s_worst_system_fails_on_the_word_of_gpt4_but_not_of_curie(recorded, tmp_path):
+    store = wmt22_run(tmp_path, recorded)
+    ratings = read_rows(recorded / "mt/wmt22_en-de/human_ratings.csv")
+    import_rows(store, tmp_path, [row | {"language": "german"} for row in ratings])
+    defects = "\n".join(gate_run(store, "OpenNMT").defects)
+    assert "against Online-W, translation, german: gpt-4 finds it worse" in defects
+    assert "curie" not in defects
 
 
 def test_the_written_report_is_valid_and_cannot_be_forged(run, quorum, tmp_path):

@@ -8,6 +8,7 @@ import pytest
 
 from quorum.checks import patterns
 from quorum.gate.suite_report import SuiteReport
+from tests.support import commands
 from tests.support.gates import SAYS_YES, write_suite
 
 EXAMPLES = Path(__file__).parents[2] / "examples/gate"
@@ -16,8 +17,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples/gate"
 @pytest.mark.parametrize(("scenario", "status"), [("pass", 0), ("degraded", 1), ("fail", 2)])
 def test_the_examples_with_the_installed_command(scenario, status):
     files = ["--suite", EXAMPLES / "suite.json", "--outputs", EXAMPLES / f"{scenario}.jsonl"]
-    command = Path(sys.executable).with_name("quorum")
-    done = subprocess.run([command, "gate", *files], capture_output=True, text=True)
+    done = commands.quorum("gate", *files)
     assert (done.returncode, done.stderr) == (status, "")
     assert done.stdout.splitlines()[-1].startswith(scenario.upper())
 
@@ -114,6 +114,19 @@ def test_outputs_are_joined_by_id_from_any_table(quorum, tmp_path):
 def test_a_bad_suite_is_one_line_and_status_3(quorum, tmp_path, suite, said):
     status, printed = quorum("gate", *write_suite(tmp_path, ["yes"], **suite))
     assert (status, len(printed.splitlines())) == (3, 1)
+    assert said in printed
+
+
+@pytest.mark.parametrize(
+    ("key", "status", "said"), [("output", 2, "'c1': has no output"), ("text", 3, "no column")]
+)
+def test_a_line_without_an_output_is_a_defect_unless_all_lack_it(
+    quorum, tmp_path, key, status, said
+):
+    files = write_suite(tmp_path, ["yes", "yes"])
+    files[3].write_text(f'{{"case_id": "c0", "{key}": "yes"}}\n{{"case_id": "c1", "error": "?"}}')
+    found, printed = quorum("gate", *files)
+    assert found == status
     assert said in printed
 
 

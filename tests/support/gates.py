@@ -1,7 +1,8 @@
 """Suites and outputs as files, and the gate's commands run on them."""
 
 import json
-import sys
+
+import pytest
 
 from quorum.cli.app import main
 
@@ -24,15 +25,12 @@ def write_suite(folder, outputs, checks=(SAYS_YES,), **suite):
     return ["--suite", folder / "suite.json", "--outputs", folder / "outputs.jsonl"]
 
 
-def command_line(monkeypatch, capsys):
+def command_line(capsys):
     """A function that runs `quorum` in this process, giving its status and all that it printed."""
 
     def run(*args):
-        monkeypatch.setattr(sys, "argv", ["quorum", *map(str, args)])
-        try:
-            main()
-        except SystemExit as end:
-            return end.code or 0, "".join(capsys.readouterr())
-        return 0, "".join(capsys.readouterr())
+        with pytest.raises(SystemExit) as end:
+            main([str(arg) for arg in args])
+        return end.value.code, "".join(capsys.readouterr())
 
     return run

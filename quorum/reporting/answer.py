@@ -85,7 +85,9 @@ def findings(report: Report) -> list[Finding]:
         Finding(
             row,
             f"{claim(row)} {_scope(report, row.task)}.",
-            " ".join(filter(None, [_rate(row), *_where(report, row), to_settle(row)])),
+            " ".join(
+                filter(None, [_rate(row), _by_people(row), *_where(report, row), to_settle(row)])
+            ),
         )
         for row in rows
     ]
@@ -104,6 +106,15 @@ def _rate(row: ComparisonRow) -> str:
         f"{row.model} has a win rate of {percent(row.win_rate)} "
         f"(interval {percent_span(row.ci_low, row.ci_high)}) on {counted(row.n_sampled, 'item')}, "
         f"leaving out {counted(row.ties, 'tie')}."
+    )
+
+
+def _by_people(row: ComparisonRow) -> str:
+    if row.human_win_rate is None:
+        return ""
+    return (
+        f"Corrected by people's votes, and with ties as half, it is {percent(row.human_win_rate)} "
+        f"({percent_span(row.human_ci_low, row.human_ci_high)})."
     )
 
 

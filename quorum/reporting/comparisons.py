@@ -69,7 +69,10 @@ def overall_rows(
                 language=ALL,
                 **_names(parts),
                 **_result(
-                    parts[0], found[judge], rate.rate if rate else None, rate and rate.interval()
+                    parts[0],
+                    found[judge],
+                    rate.rate if rate else None,
+                    rate.interval() if rate else None,
                 ),
                 tie_reasons=_total(row.tie_reasons for row in members),
                 missing_reasons=_total(row.missing_reasons for row in members),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from quorum.reporting import assurance, tables
+from quorum.reporting import assurance, judge_tables, result_tables, tables
 from quorum.reporting.answer import findings, headline
 from quorum.reporting.escaping import markdown, markdown_code, markdown_table
 from quorum.reporting.leaderboard_table import leaderboard_markdown
@@ -41,7 +41,7 @@ def _answer(report: Report) -> Iterator[str]:
         yield _bullets(report.problems)
         yield f"To resume:\n\n{markdown_code(report.resume)}" if report.resume else ""
     found = _bullets(f"{finding.claim} {finding.detail}" for finding in findings(report))
-    yield from _section("Result", tables.summary(report), found)
+    yield from _section("Result", result_tables.summary(report), found)
     yield from _section("How sure", _bullets(assurance.certainty(report)))
     yield from _section("How far to trust the judges", _bullets(assurance.trust(report)))
     yield from _section("Warnings", _bullets(report.warnings))
@@ -63,20 +63,26 @@ def _details(report: Report) -> Iterator[str]:
         "Win rates": worth_showing(report, report.comparisons),
         "The panel's majority": worth_showing(report, report.panel),
     }.items():
-        yield from _section(title, tables.win_rates(report, rows), tables.other_rates(report, rows))
-    yield from _section("Scores", tables.scores(report, report.scores))
-    yield from _section("Checks", tables.checks(report.checks))
-    yield from _section("Outputs", tables.outputs(report.outputs))
-    yield from _section("Judges against people", tables.calibration(report, report.judges))
-    yield from _section("Judge audits", tables.biases(report, report.judges))
+        yield from _section(
+            title, result_tables.win_rates(report, rows), result_tables.other_rates(report, rows)
+        )
+    yield from _section("Scores", result_tables.scores(report, report.scores))
+    yield from _section("Checks", result_tables.checks(report.checks))
+    yield from _section("Outputs", result_tables.outputs(report.outputs))
+    yield from _section("Judges against people", judge_tables.calibration(report, report.judges))
     yield from _section(
-        "Agreement between judges", tables.agreement(report, report.judge_agreement)
+        "Judge audits",
+        judge_tables.biases(report, report.judges),
+        _bullets(judge_tables.caveats(report.judges)),
+    )
+    yield from _section(
+        "Agreement between judges", judge_tables.agreement(report, report.judge_agreement)
     )
     spent = markdown(" ".join(assurance.spending(report)))
-    yield from _section("Cost", spent, tables.cost(report), tables.engines(report))
+    yield from _section("Cost", spent, judge_tables.cost(report), judge_tables.engines(report))
 
 
 def _signatures(report: Report) -> Iterator[str]:
-    signed = [*report.comparisons, *report.scores]
-    distinct = dict.fromkeys(row.signature for row in signed)
+    signatures = [row.signature for row in report.comparisons]
+    distinct = dict.fromkeys(signatures + [row.signature for row in report.scores])
     yield from _section("Signatures", *map(markdown_code, distinct))

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from quorum.reporting import assurance, tables
+from quorum.reporting import assurance, result_tables, tables
 from quorum.reporting.answer import findings, headline, to_settle
 from quorum.reporting.escaping import plain
 from quorum.reporting.formats import listed
@@ -23,7 +23,7 @@ def print_summary(report: Report, page: str | None = None) -> None:
     """`page` is where the reader finds the full report."""
     say("")
     say(headline(report), "bold")
-    print_table(tables.summary(report), _MOST_ROWS)
+    print_table(result_tables.summary(report), _MOST_ROWS)
     for line in _at_most(_explanations(report), _MOST_LINES):
         say(line)
     for line in _at_most(assurance.trust(report), _MOST_LINES):

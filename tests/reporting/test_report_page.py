@@ -12,20 +12,14 @@ from tests.support.reports import HOSTILE, fair, hostile_run, scripted_run
 from tests.support.sweeps import stored_sweep
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as started:
-        yield started
-
-
 @contextmanager
-def opened(browser, store, viewport=DESKTOP):
+def opened(store, viewport=DESKTOP):
     """The report's page. It must ask for nothing but itself, and log nothing."""
     from playwright.sync_api import expect
 
     write_reports(store)
     address, requests, messages = Path(store.locate("report.html")).as_uri(), [], []
-    with browser.new_page(viewport=viewport) as page:
+    with chromium() as browser, browser.new_page(viewport=viewport) as page:
         page.on("request", lambda request: requests.append(request.url))
         page.on("console", lambda message: messages.append(message.text))
         page.on("pageerror", messages.append)
@@ -64,8 +58,8 @@ def test_items_past_the_limit_are_left_to_the_parquet_file(tmp_path, monkeypatch
 
 
 @pytest.mark.slow
-def test_hostile_text_appears_as_typed(browser, tmp_path):
-    with opened(browser, hostile_run(tmp_path)) as page:
+def test_hostile_text_appears_as_typed(tmp_path):
+    with opened(hostile_run(tmp_path)) as page:
         assert page.evaluate("window.broken") is None
         assert page.locator("main img, main b").count() == 0
         assert HOSTILE[0] in page.inner_text("h1")
@@ -74,7 +68,7 @@ def test_hostile_text_appears_as_typed(browser, tmp_path):
 
 
 @pytest.mark.slow
-def test_the_item_browser_filters_and_pages(browser, tmp_path):
+def test_the_item_browser_filters_and_pages(tmp_path):
     def wayward(question):
         return "A" if question.a[-1] == "t" == question.b[-1] else "AB"[question.a[-1] != "t"]
 
@@ -83,7 +77,7 @@ def test_the_item_browser_filters_and_pages(browser, tmp_path):
 
     results = {"german": "w" * 9 + "l" * 4 + "tm", "french": "wwwtt"}
     store = scripted_run(tmp_path, results, {"a": fair, "b": second}, stages=("pairwise",))
-    with opened(browser, store) as page:
+    with opened(store) as page:
         assert matching(page) == 20
         page.focus("#next")
         page.keyboard.press("Enter")
@@ -100,8 +94,8 @@ def test_the_item_browser_filters_and_pages(browser, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("viewport", [DESKTOP, PHONE])
-def test_a_sweep_fits_the_screen_and_its_menus_switch_panels(browser, tmp_path, viewport):
-    with opened(browser, stored_sweep(tmp_path, n_languages=26, n_items=12), viewport) as page:
+def test_a_sweep_fits_the_screen_and_its_menus_switch_panels(tmp_path, viewport):
+    with opened(stored_sweep(tmp_path, n_languages=26, n_items=12), viewport) as page:
         assert page.evaluate("document.documentElement.scrollWidth") == viewport["width"]
         assert page.locator("#languages td.cell:visible").count() == 27 * 5
         page.select_option("#leaderboard [name=language]", "irish")
@@ -112,6 +106,6 @@ def test_a_sweep_fits_the_screen_and_its_menus_switch_panels(browser, tmp_path, 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("settings", [{"judges": {}}, {"stages": ("pointwise",)}])
-def test_without_pairs_each_output_is_a_card(browser, tmp_path, settings):
-    with opened(browser, scripted_run(tmp_path, "wlm", **settings)) as page:
+def test_without_pairs_each_output_is_a_card(tmp_path, settings):
+    with opened(scripted_run(tmp_path, "wlm", **settings)) as page:
         assert page.locator(".item .side").count() == 6

@@ -1,5 +1,7 @@
 import json
 import math
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -92,6 +94,13 @@ def test_runs_are_listed_with_their_state(tmp_path):
         ("ended", "incomplete", 0),
         ("going", "no report", None),
     ]
+
+
+def test_reporting_imports_no_ray_and_no_sdk():
+    code = "import sys, quorum.reporting.publish; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "quorum.reporting.build" in loaded
+    assert not {"ray", "torch", "openai", "anthropic", "google.genai"} & set(loaded)
 
 
 def test_the_commands_as_a_user_types_them(tmp_path):

@@ -48,9 +48,8 @@ def _identities(stratum: StratumView) -> list[Hashable]:
 
 
 def _win_rates(report: Report, analysis: Analysis) -> Figures:
-    parts = grouped(analysis.contests, lambda c: c.key)
-    parts |= grouped(analysis.contests, lambda c: c.key._replace(language=ALL))
-    contests = {tuple(key): found for key, found in parts.items()}
+    contests = grouped(analysis.contests, lambda c: tuple(c.key))
+    contests |= grouped(analysis.contests, lambda c: tuple(c.key._replace(language=ALL)))
     for row in worth_showing(report, [*report.overall, *report.panel, *report.comparisons]):
         found = contests[row.task, row.language, *row.pair, row.provider]
         if row.win_rate is None or row.ci_low is None or row.ci_high is None:

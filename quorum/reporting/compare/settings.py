@@ -79,7 +79,7 @@ def _differences(path: str, before: Any, after: Any) -> Iterator[tuple[str, Any,
         if before != after:
             yield path, before, after
         return
-    for key in before | after:
+    for key in {**before, **after}:
         # A model or judge that only one run has is named once, not setting by setting.
         if path not in _NAMES.keys() - {"task"} or (key in before and key in after):
             yield from _differences(f"{path}.{key}".lstrip("."), before.get(key), after.get(key))

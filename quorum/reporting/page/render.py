@@ -9,7 +9,15 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from quorum.calibration.tiers import Tier
-from quorum.reporting import answer, assurance, formats, selection, tables
+from quorum.reporting import (
+    answer,
+    assurance,
+    formats,
+    judge_tables,
+    result_tables,
+    selection,
+    tables,
+)
 from quorum.reporting.build import Analysis
 from quorum.reporting.grouping import grouped
 from quorum.reporting.page import charts, panels
@@ -56,7 +64,7 @@ def render_page(report: Report, analysis: Analysis) -> str:
 
 
 def _environment(report: Report, analysis: Analysis) -> Environment:
-    contests = {contest.key: contest for contest in analysis.contests}
+    contests = {tuple(contest.key): contest for contest in analysis.contests}
 
     def funnel(row: ComparisonRow) -> charts.Funnel | None:
         return charts.funnel(contests[row.task, row.language, *row.pair, row.provider])
@@ -73,7 +81,9 @@ def _environment(report: Report, analysis: Analysis) -> Environment:
         answer=answer,
         assurance=assurance,
         formats=formats,
-        tables=tables,
+        rate=tables.rate,
+        result_tables=result_tables,
+        judge_tables=judge_tables,
         charts=charts,
         tiers=TIERS,
         tasks=selection.tasks_of(report),

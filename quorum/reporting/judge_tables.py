@@ -1,0 +1,121 @@
+"""Tables about the judges, and about what they and the models cost."""
+
+from collections.abc import Sequence
+
+from quorum.calibration.rows import JudgeAgreementRow, JudgeRow
+from quorum.reporting.formats import (
+    UNKNOWN,
+    dollars,
+    duration,
+)
+from quorum.reporting.report import Report
+from quorum.reporting.selection import judge_label
+from quorum.reporting.tables import Table, figure, judge_column, place_columns, rate, table
+from quorum.stats.agreement import Estimate
+
+
+def _share(found: Estimate | None) -> str:
+    return rate(found.value, found.ci_low, found.ci_high) if found else UNKNOWN
+
+
+def _kappa(found: Estimate | None) -> str:
+    return figure(found.value, found.ci_low, found.ci_high) if found else UNKNOWN
+
+
+def calibration(report: Report, rows: Sequence[JudgeRow]) -> Table:
+    rows = [row for row in rows if row.n_labels or row.scores]
+    return table(
+        rows,
+        place_columns(report.judges)
+        | judge_column(report)
+        | {
+            "Reading": lambda r: r.reading,
+            "Labels": lambda r: r.n_labels,
+            "Annotators": lambda r: r.n_annotators,
+            "Agreement": lambda r: rate(r.agreement, r.agreement_ci_low, r.agreement_ci_high),
+            "Kappa": lambda r: figure(r.kappa, r.kappa_ci_low, r.kappa_ci_high),
+            "Kappa with ties": lambda r: _kappa(r.kappa_with_ties),
+            "Kappa between people": lambda r: _kappa(r.people and r.people.kappa),
+            "Same score": lambda r: _share(r.scores and r.scores.exact),
+            "Within one point": lambda r: _share(r.scores and r.scores.adjacent),
+        },
+    )
+
+
+def biases(report: Report, rows: Sequence[JudgeRow]) -> Table:
+    return table(
+        rows,
+        place_columns(rows)
+        | judge_column(report)
+        | {
+            "Model": lambda r: r.judge_model,
+            "Picks the first": lambda r: rate(
+                r.first_position_rate, r.first_position_ci_low, r.first_position_ci_high
+            ),
+            "Same in both orders": lambda r: _share(r.swap_consistency),
+            "Picks the longer": lambda r: _share(r.longer_win_rate),
+            "People pick the longer": lambda r: _share(r.human_longer_win_rate),
+            "In the panel": lambda r: "yes" if r.in_panel else "no",
+        },
+    )
+
+
+def caveats(rows: Sequence[JudgeRow]) -> list[str]:
+    """A line per judge and language that has any."""
+    places = place_columns(rows).values()
+    return [
+        f"{row.provider}{''.join(f', {place(row)}' for place in places)}: {' '.join(row.caveats)}"
+        for row in rows
+        if row.caveats
+    ]
+
+
+def agreement(report: Report, rows: Sequence[JudgeAgreementRow]) -> Table:
+    return table(
+        rows,
+        place_columns(rows)
+        | {
+            "Judge": lambda r: judge_label(report, r.provider_a),
+            "Other judge": lambda r: judge_label(report, r.provider_b),
+            "Agreement": lambda r: _share(r.agreement),
+            "Kappa": lambda r: _kappa(r.kappa),
+            "Kappa with ties": lambda r: _kappa(r.kappa_with_ties),
+            "Pairs": lambda r: r.agreement_with_ties.n,
+        },
+    )
+
+
+def cost(report: Report) -> Table:
+    return table(
+        [row for row in report.cost if row.calls],
+        {
+            "Provider": lambda r: r.provider,
+            "Cost": lambda r: dollars(r.usd),
+            "Calls": lambda r: r.calls,
+            "Retries": lambda r: r.retries,
+            "Failed": lambda r: r.failed_calls,
+            "Input tokens": lambda r: r.input_tokens,
+            "Cached": lambda r: r.cached_tokens,
+            "Output tokens": lambda r: r.output_tokens,
+            "Thinking": lambda r: r.thinking_tokens,
+            "Latency p50": lambda r: duration(r.latency_p50),
+            "p90": lambda r: duration(r.latency_p90),
+            "p99": lambda r: duration(r.latency_p99),
+            "Wall time": lambda r: duration(r.seconds),
+        },
+    )
+
+
+def engines(report: Report) -> Table:
+    return table(
+        report.engines,
+        {
+            "Model": lambda r: r.model,
+            "Loads": lambda r: r.loads,
+            "Loading": lambda r: duration(r.load_seconds),
+            "Generating": lambda r: duration(r.generate_seconds),
+            "GPU-seconds": lambda r: round(r.gpu_seconds),
+            "Outputs": lambda r: r.outputs,
+            "Output tokens": lambda r: r.output_tokens,
+        },
+    )

@@ -1,7 +1,7 @@
 """The hard cap on what a run may spend, over all providers and resumes."""
 
 import asyncio
-from collections import Counter, deque
+from collections import defaultdict, deque
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -59,7 +59,7 @@ def require_prices(endpoints: Mapping[str, Endpoint] | Iterable[JudgeConfig]) ->
 
 def unsettled_usd(store: Store) -> dict[str, float]:
     """By provider, the most that a run's time-outs, lost calls and pending batches can cost."""
-    held: dict[str, float] = Counter()
+    held: dict[str, float] = defaultdict(float)
     for provider, usd in store.rows(Call, ["provider", "held_usd"]):
         held[provider] += usd
     for hold in _read_accounts(store)[1]:

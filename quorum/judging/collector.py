@@ -49,13 +49,19 @@ class Collector:
         self._budget = budget
         self._meter = Meter(config.name, config, batch=True)
 
+    async def resume(
+        self, members: Sequence[BatchMember], readings: Sequence[Reading]
+    ) -> list[Reply | Fault] | Stopped:
+        """Collects an earlier start's batch. Other calls may then wait for what it frees."""
+        if self._budget:
+            await self._budget.reserve(_holds(members))
+        return await self.collect(members, readings)
+
     async def collect(
         self, members: Sequence[BatchMember], readings: Sequence[Reading]
     ) -> list[Reply | Fault] | Stopped:
         """Waits for one batch, reads and records its results, and returns one per member."""
-        holds = [
-            Hold(key=m.key, provider=m.provider, owner=m.judge_key, usd=m.usd) for m in members
-        ]
+        holds = _holds(members)
         by_key = await self._poll(members[0].batch_id)
         if isinstance(by_key, Stopped):
             await self._settle({hold.key: hold.usd for hold in holds})
@@ -88,3 +94,7 @@ class Collector:
                 )
             await asyncio.sleep(max(pause, min(state.retry_after or 0, 600) if state else 0))
             pause = min(pause * 1.25, _LONGEST_POLL)
+
+
+def _holds(members: Sequence[BatchMember]) -> list[Hold]:
+    return [Hold(key=m.key, provider=m.provider, owner=m.judge_key, usd=m.usd) for m in members]

@@ -58,7 +58,7 @@ async def open_judge(
     judge = OpenJudge(config, cache, Journal(store))
     try:
         if provider:
-            judge.connect(provider, budget, (limiters or Limiters()), api_key, batches)
+            judge.connect(provider, budget, limiters or Limiters(), api_key, batches)
         yield judge
     finally:
         await judge.close()
@@ -144,7 +144,7 @@ class OpenJudge:
 
     async def _collect(self, collector: Collector, members: Sequence[BatchMember]) -> None:
         readings = [Reading(m.judgment_keys, m.dimensions, self._answers.accept) for m in members]
-        results = await collector.collect(members, readings)
+        results = await collector.resume(members, readings)
         if isinstance(results, Stopped):
             self._stop(results.reason)
         for member in members:

@@ -12,6 +12,7 @@ from quorum.judging.providers.base import Fault, Reply
 
 _LONGEST_BLIND_PAUSE = 30.0
 _WIDEST_SPREAD = 0.02
+_TIMER_RESOLUTION = 0.001
 _FIRST_WINDOW = 12
 _SLOW_SECONDS = 2.0
 
@@ -163,7 +164,8 @@ class Limiter:
     @property
     def _spread(self) -> float:
         """Calls that leave in a clump are refused in a clump, before the first refusal is back."""
-        return min(self._latency / (4 * self._concurrency), _WIDEST_SPREAD)
+        spread = min(self._latency / (4 * self._concurrency), _WIDEST_SPREAD)
+        return spread if spread >= _TIMER_RESOLUTION else 0
 
 
 class Limiters:

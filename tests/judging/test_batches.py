@@ -103,6 +103,24 @@ def test_pending_batches_count_against_the_budget(store):
     assert 0.06 < sum(call.usd for call in store.read(Call)) <= 0.08
 
 
+def test_new_work_waits_for_the_money_that_an_earlier_batch_frees(store):
+    async def run(config, questions, until=None):
+        ledger = Ledger(0.04, store)
+        async with open_judge(config, None, store, ledger) as judge:
+            asking = asyncio.create_task(ask_in_looks(judge, questions))
+            while not (until or asking.done)():
+                await asyncio.sleep(0.02)
+        await ledger.close()
+        return await asking
+
+    with Server(batch_polls=math.inf) as server:
+        config = server.judge(batch=True, price={"input": 2, "output": 9})
+        asyncio.run(run(config, pairs(20), until=lambda: store.read(BatchMember)))
+        assert unsettled_usd(store)["openai"] > 0.03
+        server.batch_polls = server.batches.by_id["batch_0"].polls + 8
+        assert verdicts(asyncio.run(run(config, pairs(25)))) == longer(pairs(25))
+
+
 def test_a_provider_without_batches_is_refused():
     with pytest.raises(QuorumError, match="batch"):
         ask(Server(port=9).judge("local", batch=True), pairs(1))

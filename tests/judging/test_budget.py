@@ -2,6 +2,7 @@ import asyncio
 
 import pytest
 
+from quorum.config.judge import JudgeConfig
 from quorum.errors import QuorumError
 from quorum.judging.budget import Ledger, require_prices, unsettled_usd
 from quorum.judging.estimate import estimate
@@ -131,7 +132,7 @@ def test_a_hold_is_stored_before_its_call_goes_out_and_outlives_a_dropped_one(st
 
 
 def test_a_budget_needs_prices():
-    judge = Server(port=9).judge
-    require_prices([judge(), judge("local", price=PRICE), judge("chrf", base_url=None)])
+    judge, chrf = Server(port=9).judge, JudgeConfig(name="chrf", provider="chrf", model="chrf")
+    require_prices([judge(), judge("local", price=PRICE), chrf])
     with pytest.raises(QuorumError, match=r"judge\.mine\.price\.input"):
         require_prices([judge("local", name="mine")])

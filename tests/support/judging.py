@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import random
 import selectors
 from collections import deque
 from dataclasses import dataclass, field
@@ -66,6 +67,8 @@ def in_virtual_time(work):
         loop.time = lambda: selector.now
         return loop
 
+    # The jitter of retries and pauses.
+    random.seed(0)
     with asyncio.Runner(loop_factory=new_loop) as runner:
         return runner.run(work)
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from functools import cache
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import yaml
@@ -108,7 +109,9 @@ class ModelConfig(Settings):
         served = self.endpoint
         return digest(
             self.engine,
-            self.weights or self.path,
+            self.weights,
+            # A folder is known by its contents alone, so that a copy is the same model.
+            None if self.weights and Path(self.path or "").is_absolute() else self.path,
             # Two servers may give one name to two models, and one model may move to another server.
             served
             and (served.provider, served.model, self.revision or served.base_url, served.effort),

@@ -16,9 +16,22 @@ from quorum.runtime.cluster import private_environment, ray_cluster
 from tests.support.engines import scripted, work_for
 
 PROVIDER = "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider"
+STEPS = (
+    "initialization",
+    "setup",
+    "head_setup",
+    "worker_setup",
+    "head_start_ray",
+    "worker_start_ray",
+)
 CONFIG = {
     "cluster_name": "test",
     "max_workers": 1,
+    "auth": {},
+    "file_mounts": {},
+    "upscaling_speed": 1.0,
+    "idle_timeout_minutes": 5,
+    **{f"{step}_commands": [] for step in STEPS},
     "provider": {
         "type": "external",
         "module": PROVIDER,

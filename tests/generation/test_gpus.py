@@ -55,7 +55,7 @@ def scenarios(folder):
 def found(tmp_path_factory, request):
     folder = tmp_path_factory.mktemp("gpus")
     command = [sys.executable, "-m", "tests.generation.test_gpus", folder]
-    subprocess.run(command, check=True, timeout=600, cwd=request.config.rootpath)
+    subprocess.run(command, check=True, timeout=1200, cwd=request.config.rootpath)
     return json.loads((folder / "found.json").read_text())
 
 

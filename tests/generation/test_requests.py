@@ -41,6 +41,7 @@ def test_whatever_can_change_an_output_changes_the_key():
         key(asked=task(max_tokens=9)),
         key(asked=Task(name="t", system="Be brief.")),
         key(changed(weights="abd")),
+        key(changed(path="org/other")),
         key(changed(engine="vllm")),
         key(changed(dtype="float16")),
         key(changed(max_model_len=64)),
@@ -54,7 +55,8 @@ def test_whatever_can_change_an_output_changes_the_key():
 
 def test_names_and_speed_settings_leave_the_key_alone():
     faster = {"gpus": 2, "batch_size": 7, "max_replicas": 3, "options": {"max_num_seqs": 9}}
-    assert key(changed(name="other", path="/copy", **faster)) == key()
+    assert key(changed(name="other", **faster)) == key()
+    assert key(changed(path="/checkpoint")) == key(changed(path="/copy"))
 
 
 def test_a_served_model_is_known_by_its_address_unless_it_has_a_revision():

@@ -81,7 +81,7 @@ def prompt(text, seed=None, system=None, **sampling):
 def test_a_batch_gives_what_generate_gives_for_each_prompt_alone(engine):
     import torch
 
-    prompts = [prompt(text, max_tokens=3 + 2 * i) for i, text in enumerate(TEXTS)]
+    prompts = [prompt(text, max_tokens=3 + i % 14) for i, text in enumerate(TEXTS * 3)]
     for each, completion in zip(prompts, engine.complete(prompts), strict=True):
         tokens = torch.tensor([engine.format.encode(each)])
         made = engine.network.generate(tokens, max_new_tokens=each.sampling.max_tokens)[0].tolist()

@@ -15,6 +15,8 @@ from torch.nn.utils.rnn import pad_sequence
 
 from quorum.config.task import Sampling
 
+_ENCODER_ROWS = 16
+
 
 @dataclass
 class Row:
@@ -77,12 +79,20 @@ def _padded(prompts: Sequence[Any], side: str) -> tuple[Any, Any]:
     )
 
 
+def _cache_name(network: Any) -> str:
+    """transformers is renaming this argument."""
+    return (
+        "cache" if "cache" in inspect.signature(network.forward).parameters else "past_key_values"
+    )
+
+
 class _CausalBatch:
     def __init__(self, network: Any, prompts: Sequence[Any]) -> None:
         self._network = network
         self._accepted = inspect.signature(network.forward).parameters
         self._tokens, self._mask = _padded(prompts, "left")
         self._cache: Any = None
+        self._cache_name = _cache_name(network)
 
     def step(self) -> Any:
         positions = (self._mask.cumsum(-1) - 1).clamp(min=0)[:, -self._tokens.shape[1] :]
@@ -90,11 +100,11 @@ class _CausalBatch:
         result = self._network(
             input_ids=self._tokens,
             attention_mask=self._mask,
-            past_key_values=self._cache,
             use_cache=True,
+            **{self._cache_name: self._cache},
             **{name: value for name, value in optional.items() if name in self._accepted},
         )
-        self._cache = result.past_key_values
+        self._cache = getattr(result, self._cache_name)
         return result.logits[:, -1]
 
     def keep(self, places: Any) -> None:
@@ -109,24 +119,30 @@ class _CausalBatch:
 class _Seq2SeqBatch:
     def __init__(self, network: Any, prompts: Sequence[Any]) -> None:
         self._network = network
-        tokens, self._mask = _padded(prompts, "right")
-        self._encoded = network.get_encoder()(input_ids=tokens, attention_mask=self._mask)[0]
+        # Neighbours are of like length, so a few at a time spend little on padding.
+        encoded = []
+        for first in range(0, len(prompts), _ENCODER_ROWS):
+            tokens, mask = _padded(prompts[first : first + _ENCODER_ROWS], "right")
+            encoded += list(network.get_encoder()(input_ids=tokens, attention_mask=mask)[0])
+        self._encoded = pad_sequence(encoded, batch_first=True)
+        _, self._mask = _padded(prompts, "right")
         settings = network.generation_config
         # Multilingual models are told their target language by a forced first token.
         start = [settings.decoder_start_token_id, settings.forced_bos_token_id]
         start = [token for token in start if token is not None]
         self._tokens = torch.tensor([start] * len(prompts), device=network.device)
         self._cache: Any = None
+        self._cache_name = _cache_name(network)
 
     def step(self) -> Any:
         result = self._network(
             encoder_outputs=(self._encoded,),
             attention_mask=self._mask,
             decoder_input_ids=self._tokens,
-            past_key_values=self._cache,
             use_cache=True,
+            **{self._cache_name: self._cache},
         )
-        self._cache = result.past_key_values
+        self._cache = getattr(result, self._cache_name)
         return result.logits[:, -1]
 
     def keep(self, places: Any) -> None:

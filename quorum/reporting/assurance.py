@@ -50,7 +50,8 @@ def trust(report: Report) -> Iterator[str]:
         if len(rows) == 1 and flagged:
             yield f"{name}: {' '.join(flagged[0].caveats)}"
         elif flagged:
-            yield f"The audits flag {name} in {_places(flagged, rows)}. {flagged[0].caveats[-1]}"
+            first = f"In {flagged[0].language.title()}: {' '.join(flagged[0].caveats)}"
+            yield f"The audits flag {name} in {_places(flagged, rows)}. {first}"
 
 
 def _calibration(name: str, rows: Sequence[JudgeRow]) -> str:

@@ -33,7 +33,7 @@ def summary(report: Report) -> Table:
     def languages(row: ComparisonRow) -> str:
         found = where[row.task, *row.pair, row.provider]
         counts = len(found.better), len(found.worse), len(found.undecided)
-        return "{} better, {} worse, {} open".format(*counts) if sum(counts) > 1 else ""
+        return "{}/{}/{}".format(*counts) if sum(counts) > 1 else ""
 
     return table(
         rows,
@@ -44,7 +44,7 @@ def summary(report: Report) -> Table:
             "Win rate": lambda r: rate(r.win_rate, r.ci_low, r.ci_high),
             "Items": lambda r: r.n_sampled,
             "Result": verdict,
-            "Languages": languages,
+            "Languages better/worse/open": languages,
         },
     )
 

@@ -66,7 +66,7 @@ def _distinct(names: Iterable[str]) -> list[str]:
 
 def runs_table(rows: Sequence[RunRow]) -> Table:
     def few(names: Sequence[str], noun: str) -> str:
-        return ", ".join(names) if len(names) <= 2 else counted(len(names), noun)
+        return names[0] if len(names) == 1 else counted(len(names), noun)
 
     return table(
         rows,

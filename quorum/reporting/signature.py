@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 
 from quorum.config.stop import StopConfig
-from quorum.judging.prompts import PROMPT_VERSION
 from quorum.keys import digest
 from quorum.sampling.view import StratumView
 
@@ -19,7 +18,6 @@ def settings_of(version: str, stratum: StratumView, judges: Sequence[str]) -> Se
         "version": version,
         "dataset": dataset_name(stratum),
         "rubric": _rubric_hash(stratum),
-        "prompt": str(PROMPT_VERSION),
         "judge": _joined(judge.model for judge in configs),
         "stop": _stop_rule(config.stop),
         "seed": str(config.seed),

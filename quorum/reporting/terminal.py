@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -17,6 +18,7 @@ _MOST_ROWS = 12
 _MOST_LINES = 6
 # Where output goes to a file or a pipe, no line is wrapped.
 _UNBOUNDED = 1000
+_GAP = 2
 
 
 def print_summary(report: Report, page: str | None = None) -> None:
@@ -49,18 +51,35 @@ def say(line: str, style: str = "") -> None:
 
 
 def print_table(table: tables.Table, most: int | None = None) -> None:
+    """Where it is too wide, a column that says one thing moves above it. No name is broken."""
     if not table.rows:
         return
-    shown = Table(box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 1, 0, 0))
-    for name in table.header:
-        shown.add_column(Text(plain(name)), overflow="fold")
-    for row in table.rows[:most]:
-        shown.add_row(*(Text(plain(cell)) for cell in row))
-    if most and len(table.rows) > most:
-        shown.caption = f"and {len(table.rows) - most} more rows"
-        shown.caption_justify = "left"
     console = Console()
-    (console if console.is_terminal else Console(width=_UNBOUNDED)).print(shown)
+    width = console.width if console.is_terminal else _UNBOUNDED
+    rows = [table.header, *table.rows[:most]]
+    columns = [[plain(cell) for cell in column] for column in zip(*rows, strict=True)]
+    say("")
+    if moved := _columns_to_move(columns, width):
+        say(" · ".join(f"{name}: {cell}" for name, cell, *_ in moved))
+    columns = [column for column in columns if column not in moved]
+    shown = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for column in columns:
+        longest_word = max(map(cell_len, " ".join(column).split()), default=0)
+        shown.add_column(Text(column[0]), min_width=longest_word)
+    for row in list(zip(*columns, strict=True))[1:]:
+        shown.add_row(*map(Text, row))
+    Console(width=width).print(shown, crop=False)
+    if most and len(table.rows) > most:
+        say(f"and {len(table.rows) - most} more rows", "dim")
+    say("")
+
+
+def _columns_to_move(columns: Sequence[list[str]], width: int) -> list[list[str]]:
+    """None if the table fits. Of a single row, only the names that lead it."""
+    if sum(max(map(cell_len, column)) + _GAP for column in columns) - _GAP <= width:
+        return []
+    alike = [column for column in columns if len(set(column[1:])) == 1]
+    return alike if len(alike) < len(columns) else alike[: len(alike) // 3]
 
 
 def _explanations(report: Report) -> Iterator[str]:

@@ -229,6 +229,16 @@ def test_several_samples_count_as_one_item(tmp_path):
     assert (report.comparisons[0].n_sampled, report.scores[0].n, report.outputs[0].n) == (4, 4, 12)
 
 
+@pytest.mark.parametrize(
+    "table", ["items", "generations", "judgments", "item_uses", "output_uses", "judgment_uses"]
+)
+def test_a_damaged_file_makes_a_run_incomplete_and_not_unreadable(tmp_path, table):
+    store = scripted_run(tmp_path, "wwlt")
+    for path in tmp_path.glob(f"**/{table}/*.parquet"):
+        path.write_bytes(path.read_bytes()[:100])
+    assert not write_reports(store).complete
+
+
 def test_a_plan_with_nothing_loaded_is_reported(tmp_path):
     plan = scripted_run(tmp_path, "wl").plan()
     store = stored_run(tmp_path, {}, {}, run_id="empty")

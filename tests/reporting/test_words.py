@@ -118,6 +118,16 @@ def test_the_summary_of_26_languages_is_short(tmp_path, summary):
     assert len(printed.splitlines()) < 30
 
 
+def test_a_narrow_terminal_breaks_no_name(tmp_path, summary, monkeypatch):
+    for name, value in {"TTY_COMPATIBLE": "1", "TERM": "xterm", "COLUMNS": "50"}.items():
+        monkeypatch.setenv(name, value)
+    one, two = "an-organisation/a-long-name-one", "an-organisation/a-long-name-two"
+    outputs = {"german": scripted("wl" * 5, one) | scripted("lww" * 3 + "t", two)}
+    lines = summary(stored_run(tmp_path, outputs, {"j": fair})).splitlines()
+    assert "Against: theirs · Judge: j" in "".join(lines)
+    assert {one, two} <= {line.split(" ")[0] for line in lines[2:]}
+
+
 def test_the_terminal_shows_markup_as_typed_and_passes_on_no_escape(tmp_path, summary):
     store = hostile_run(tmp_path)
     change_plan(store, problems=("\x1b[2J\x9b31m\u202e",))

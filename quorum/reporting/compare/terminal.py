@@ -9,7 +9,7 @@ from quorum.reporting.rows import ALL
 from quorum.reporting.tables import Table, place_columns, table
 from quorum.reporting.terminal import print_table, say
 
-_MOST_ROWS = 24
+_MOST_ROWS = 16
 _MOST_CHARACTERS = 60
 
 
@@ -23,6 +23,8 @@ def print_changes(changes: Changes) -> None:
         say("The settings are the same.")
     print_table(_settings(changes), _MOST_ROWS)
     print_table(_figures(changes), _MOST_ROWS)
+    if len(changes.figures) > _MOST_ROWS:
+        say("--json gives every figure.", "dim")
     if len(changes.figures) > 1:
         say(
             "Beyond noise allows for the number of figures compared; each interval does not.", "dim"
@@ -62,13 +64,13 @@ def _figures(changes: Changes) -> Table:
         | {
             "Model": lambda row: row.model,
             "Figure": lambda row: (
-                f"wins against {row.about}" if row.kind == "win_rate" else row.about
+                f"win rate vs {row.about}" if row.kind == "win_rate" else row.about
             ),
             "Judge": lambda row: f"{row.provider} (metric)" if row.is_metric else row.provider,
             "Before": lambda row: (number if row.kind == "score" else percent)(row.before),
             "After": lambda row: (number if row.kind == "score" else percent)(row.after),
             "Change": _change,
-            "Result": lambda row: "beyond noise" if row.beyond_noise else "within noise",
+            "Noise": lambda row: "beyond" if row.beyond_noise else "within",
         },
     )
 

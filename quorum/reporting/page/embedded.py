@@ -6,11 +6,12 @@ and unpacks a chunk only when it shows one of its cards.
 
 import base64
 import gzip
-import json
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
+
+from pydantic_core import to_json
 
 from quorum.calibration.assess import Assessment
 from quorum.calibration.tiers import Tier
@@ -19,6 +20,8 @@ from quorum.sampling.view import RunView, StratumView, Verdict
 
 # Characters of texts and reasons in the page. Items past them are left to items.parquet.
 MOST_CHARACTERS = 32_000_000
+# What a verdict counts for besides its reasons, which bounds the number of cards too.
+_VERDICT_CHARACTERS = 60
 
 _TIER_CODES = {tier: str(code) for code, tier in enumerate(Tier)}
 _RESULT_CODES = {"win": "w", "loss": "l", "tie": "t", "missing": "m"}
@@ -49,8 +52,7 @@ def embed(view: RunView, assessment: Assessment) -> Embedded:
 
 
 def _pack(value: object) -> str:
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-    return base64.b64encode(gzip.compress(text.encode(), compresslevel=1, mtime=0)).decode()
+    return base64.b64encode(gzip.compress(to_json(value), compresslevel=1, mtime=0)).decode()
 
 
 def _characters_by_position(view: RunView) -> Counter[int]:
@@ -63,6 +65,7 @@ def _characters_by_position(view: RunView) -> Counter[int]:
                 sizes[position] += len(output.text)
         for compared in stratum.comparisons:
             for verdict in compared.verdicts:
+                sizes[verdict.position] += _VERDICT_CHARACTERS
                 for order in verdict.orders:
                     sizes[verdict.position] += len(_reason(order.answer))
         for scores in stratum.scores.values():

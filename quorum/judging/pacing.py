@@ -113,7 +113,8 @@ class RefusalPace:
         was_steady = run >= self._SAMPLE and self._climb >= self._plateau(now)
         self._since, self._pause = now, pause
         if self._trial_left:
-            self._trial_left -= 1
+            # A real limit refuses again at once, which chance seldom does.
+            self._trial_left = max(0, self._trial_left - (3 if run == 1 else 1))
             self._best = measured
         elif max(measured, min(pace, self._target)) < self._best / 2:
             # Half the rate, and still refused: that may be chance, which no pace can cure.
@@ -124,7 +125,9 @@ class RefusalPace:
             self._best = max(self._best, measured)
         else:
             # Too few calls to measure by. The limit lies between their rate and the pace.
-            self._target = math.sqrt(pace * min(max(measured, pace / 1.5), pace))
+            far_over = run == 1 and end > 2 * self._SAMPLE
+            lowest = measured if far_over else max(measured, pace / 1.5)
+            self._target = math.sqrt(pace * min(lowest, pace))
             self._climb = max(measured, min(pace, 40) / 4)
             self._best = max(self._best, measured)
 

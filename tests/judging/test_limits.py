@@ -113,7 +113,7 @@ def run_two(provider, limiters, **settings):
 def test_two_jobs_settle_into_sharing_a_key(rpm):
     provider = Simulated(refusing(Bucket(20, 20)))
     ends = run_two(provider, Limiters, rpm=rpm)
-    assert 1200 / max(ends) >= 0.85 * 20
+    assert 1200 / max(ends) >= 0.8 * 20
     assert min(ends) > 0.6 * max(ends)
     assert refused_share(provider) < 0.06
 

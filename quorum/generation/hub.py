@@ -72,23 +72,22 @@ def _explained(model: ModelConfig) -> Iterator[None]:
     except errors.RevisionNotFoundError:
         raise QuorumError(f"{path} has no revision {model.weights or model.revision!r}.") from None
     except errors.HFValidationError:
-        raise _unknown(path, "it is neither a folder nor a hub id.") from None
+        raise QuorumError(
+            f"Unknown model {path!r}: it is neither a folder nor a hub id. "
+            f"{suggestion(path, shipped('model'))}"
+        ) from None
     except (
         errors.RevisionResolutionError,
         errors.LocalEntryNotFoundError,
         httpx2.HTTPError,
     ) as error:
         if _is_refusal(error):
-            why = "it is no folder, and the hub shows no such model (a private one needs HF_TOKEN)."
-            raise _unknown(path, why) from None
+            raise QuorumError(
+                f"Unknown model {path!r}: it is no folder, and the hub does not serve it. "
+                "Check the id, and set HF_TOKEN if the model is private."
+            ) from None
         fix = "Unset HF_HUB_OFFLINE" if os.environ.get("HF_HUB_OFFLINE") else "Check the network"
         raise QuorumError(
             f"{path} is not in the model cache, and the hub is out of reach. "
             f"{fix}, or name a checkpoint folder."
         ) from None
-
-
-def _unknown(path: str, why: str) -> QuorumError:
-    return QuorumError(
-        f"Unknown model {path!r}: {why} {suggestion(path.rpartition('/')[2], shipped('model'))}"
-    )

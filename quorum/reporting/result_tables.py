@@ -131,7 +131,7 @@ def checks(rows: Sequence[CheckRow]) -> Table:
         | {
             "Model": lambda r: r.model,
             "Check": lambda r: r.check,
-            "Mean score": lambda r: percent(r.mean, 1),
+            "Passed": lambda r: percent(r.mean, 1),
             "Outputs": lambda r: r.n,
             "Could not run": lambda r: r.n_missing or None,
         },

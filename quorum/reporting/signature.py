@@ -1,6 +1,7 @@
 """The settings behind a number, in one line. Numbers compare where their signatures are equal."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import PurePath
 
 from quorum.config.stop import StopConfig
 from quorum.keys import digest
@@ -32,7 +33,11 @@ def signature(parts: Sequence[Settings]) -> str:
 
 
 def dataset_name(stratum: StratumView) -> str:
-    return stratum.items[0].dataset if stratum.items else stratum.config.dataset.name
+    """Files go by their names alone, as their folder differs from machine to machine."""
+    dataset = stratum.config.dataset
+    paths = dataset.path or dataset.source or ()
+    files = _joined(PurePath(path).name for path in ([paths] if isinstance(paths, str) else paths))
+    return dataset.id or files or dataset.name
 
 
 def _joined(values: Iterable[str]) -> str:

@@ -5,6 +5,7 @@ import pytest
 from pydantic import ValidationError
 
 from quorum.config.checks import Check
+from quorum.config.dataset import DatasetConfig
 from quorum.records.calls import Call
 from quorum.records.judgments import Stopped
 from quorum.records.outputs import EngineUse
@@ -162,6 +163,7 @@ def test_the_signature_follows_the_settings(tmp_path):
     for settings in ({}, {}, {"seed": 1}, {"stop": {"rule": "decide", "alpha": 0.01}}):
         seen.append(signature(**settings))
     assert seen[0] == seen[1]
+    assert "|dataset:news.csv|" in signature(dataset=DatasetConfig(name="file", path="/a/news.csv"))
     assert "|judge:judge-model|stop:all(cap=None)|seed:1|pack:20" in seen[2]
     assert "stop:decide(cap=150,alpha=0.01)" in seen[3]
 

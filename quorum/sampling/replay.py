@@ -25,7 +25,12 @@ from quorum.store import Store
 def load_run(store: Store) -> RunView:
     """The run that the store is bound to. Needs no Ray and no key."""
     plan = store.plan()
-    items, outputs, answers = used_items(store), used_outputs(store), used_answers(store)
+    items, answers = used_items(store), used_answers(store)
+    # A damaged file takes with it whatever was built on its rows.
+    outputs = {
+        key: {slot: fact for slot, fact in facts.items() if slot[0] < len(items.get(key[:2], []))}
+        for key, facts in used_outputs(store).items()
+    }
     strata = {(stratum.task, stratum.language): stratum for stratum in plan.strata}
     item_ids = {key: [item.item_id for item in items.get(key, [])] for key in strata}
 
@@ -46,7 +51,7 @@ def load_run(store: Store) -> RunView:
                 items=items.get(key, []),
                 outputs={model: outputs.get((*key, model), {}) for model in stratum.models},
                 comparisons=_in_plan_order(stratum, compared[key]),
-                scores=_stored_scores(stratum, answers),
+                scores=_stored_scores(stratum, outputs, answers),
             )
             for key, stratum in strata.items()
         ],
@@ -122,13 +127,16 @@ def conclude_from(
 
 
 def _stored_scores(
-    stratum: Stratum, answers: Mapping[Showing, Answers]
+    stratum: Stratum,
+    outputs: Mapping[tuple[str, str, str], Outputs],
+    answers: Mapping[Showing, Answers],
 ) -> dict[tuple[str, str], list[Score]]:
     if "pointwise" not in stratum.stages:
         return {}
 
     def scores(judge: str, model: str) -> list[Score]:
         stored = answers.get(Showing(stratum.task, stratum.language, judge, model, None), {})
-        return [Score(*slot, stored[slot][1]) for slot in sorted(stored)]
+        shown = outputs.get((stratum.task, stratum.language, model), {})
+        return [Score(*slot, stored[slot][1]) for slot in sorted(stored) if slot in shown]
 
     return {(j, model): scores(j, model) for j in stratum.judges for model in stratum.models}

@@ -6,7 +6,6 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from quorum.compose import compose
 from quorum.config.judge import Endpoint, JudgeConfig
@@ -80,13 +79,7 @@ def _budget(given: float | None, arguments: Sequence[str], earlier: Plan | None)
 
 
 def check_location(location: str) -> None:
-    if "://" in location:
-        if urlsplit(location).password:
-            raise QuorumError(
-                "The store's address holds a password, and addresses are stored and printed. "
-                "Give credentials in the environment, such as AWS_SECRET_ACCESS_KEY."
-            )
-    elif in_ray_job() and not Path(location).expanduser().is_absolute():
+    if in_ray_job() and "://" not in location and not Path(location).expanduser().is_absolute():
         raise QuorumError(
             f"store={location} is relative, and a Ray job's working folder is deleted with the "
             "job. Give an absolute path on a lasting disk, or s3://... or gs://..."

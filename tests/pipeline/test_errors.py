@@ -25,7 +25,7 @@ from tests.support.commands import quorum, write_outputs
         (["pack=0"], "pack: Input should be greater than or equal to 1"),
         (["german"], "Write key=value"),
         (["run_id=../up"], "cannot name a folder"),
-        (["store=s3://me:secret@bucket"], "holds a password"),
+        (["store=s3://me:secret@bucket"], "credentials"),
         (["dataset=file", "dataset.path=absent.csv"], "absent.csv does not exist"),
         (["DATA", "judges=[gemini]"], "export GEMINI_API_KEY="),
         (["DATA", "anchor=their"], "Did you mean 'theirs'?"),

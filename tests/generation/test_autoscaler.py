@@ -29,6 +29,7 @@ CONFIG = {
     "max_workers": 1,
     "auth": {},
     "file_mounts": {},
+    "cluster_synced_files": [],
     "upscaling_speed": 1.0,
     "idle_timeout_minutes": 5,
     **{f"{step}_commands": [] for step in STEPS},

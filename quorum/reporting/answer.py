@@ -161,7 +161,7 @@ def _from_pairs(report: Report, rows: Sequence[ComparisonRow]) -> str:
     if len(rows) == 1:
         return f"{claim(rows[0])} {scope}."
     if champion := _champion(rows):
-        return f"{champion} beats the {counted(len(rows), 'other model')} {scope}."
+        return f"{champion} beats the {counted(len(_models(rows)) - 1, 'other model')} {scope}."
     board = [
         r for r in report.leaderboard if (r.task, r.language, r.provider) == (task, ALL, judge)
     ]
@@ -173,11 +173,15 @@ def _from_pairs(report: Report, rows: Sequence[ComparisonRow]) -> str:
     return f"No model can be named the best {scope}."
 
 
+def _models(rows: Sequence[ComparisonRow]) -> set[str]:
+    return {model for row in rows for model in row.pair}
+
+
 def _champion(rows: Sequence[ComparisonRow]) -> str | None:
     """The model that met every other one and beat it."""
-    models = {model for row in rows for model in row.pair}
+    n_others = len(_models(rows)) - 1
     wins = Counter(row.winner for row in rows if row.winner)
-    return next((model for model, count in wins.items() if count == len(models) - 1), None)
+    return next((model for model, count in wins.items() if count == n_others), None)
 
 
 def _without_pairs(report: Report) -> str:

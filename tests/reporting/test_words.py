@@ -71,6 +71,12 @@ def test_the_headline_names_a_best_model_only_if_there_is_one(
     assert words in summary(stored_run(tmp_path, outputs, {"j": fair}, stop=EVERY_ITEM))
 
 
+def test_the_headline_counts_models_not_pairs(tmp_path, summary):
+    outputs = {"german": scripted("w" * 30, "one") | scripted("l" * 30, "two")}
+    store = stored_run(tmp_path, outputs, {"j": fair}, anchors=(), stop=EVERY_ITEM)
+    assert "one beats the 2 other models" in summary(store)
+
+
 def test_a_dead_judge_does_not_hide_the_answer_of_the_others(tmp_path, summary):
     judges = {"dead": lambda q: Stopped("Out of quota."), "judge": fair}
     printed = summary(scripted_run(tmp_path, "w" * 15 + "l" * 5, judges))

@@ -51,6 +51,11 @@ class Stratum(Settings):
             return self.pairwise_limit
         return max([limits[stage] for stage in self.stages if stage in limits] or limits.values())
 
+    @property
+    def n_outputs(self) -> int:
+        """How many outputs each model has once the run is complete."""
+        return self.reach * self.samples
+
 
 class Plan(Settings):
     """A run or a whole sweep. Each start of a run stores one, and the latest holds."""

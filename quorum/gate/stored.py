@@ -33,11 +33,7 @@ def gate_run(store: Store, model: str | None = None, margin: float | None = None
         margin=margin,
         matchups=list(matchups(gated, assess(view, read_labels(store)), margin)),
         checks=[check for part in gated for check in _blocking_checks(*part, checker)],
-        lacking_outputs=[
-            f"{name}, {stratum.config.task}, {stratum.config.language}"
-            for stratum, name in gated
-            if _lacks_outputs(stratum, name)
-        ],
+        lacking_outputs=list(_lacking_outputs(gated, view.plan.unloaded)),
     )
 
 
@@ -78,6 +74,13 @@ def _blocking_checks(stratum: StratumView, model: str, checker: Checker) -> Iter
         )
 
 
-def _lacks_outputs(stratum: StratumView, model: str) -> bool:
-    expected = len(stratum.items) * stratum.config.samples
-    return not expected or len(stratum.outputs[model]) < expected
+def _lacking_outputs(
+    gated: Sequence[tuple[StratumView, str]], unloaded: Sequence[tuple[str, str]]
+) -> Iterator[str]:
+    for stratum, model in gated:
+        config = stratum.config
+        if not stratum.items or len(stratum.outputs[model]) < config.n_outputs:
+            yield f"{model}, {config.task}, {config.language}"
+    for task, language in unloaded:
+        for model in dict.fromkeys(model for _, model in gated):
+            yield f"{model}, {task}, {language}"

@@ -80,7 +80,7 @@ def _is_complete(stratum: StratumView) -> bool:
     """A run that was killed has stored no problem, so its work is counted."""
     config = stratum.config
     return (
-        all(len(made) >= config.reach * config.samples for made in stratum.outputs.values())
+        all(len(made) >= config.n_outputs for made in stratum.outputs.values())
         and all(len(s) >= config.pointwise_limit * config.samples for s in stratum.scores.values())
         and all(compared.conclusion.status != "incomplete" for compared in stratum.comparisons)
     )

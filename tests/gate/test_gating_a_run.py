@@ -11,6 +11,7 @@ from quorum.records.judgments import Stopped
 from quorum.records.labels import Label, subject_key
 from quorum.sampling.replay import load_run
 from tests.support.labelling import import_rows, read_rows, wmt22_run
+from tests.support.reports import change_plan
 from tests.support.runs import TASK, by_score, stored_run
 
 # An output is its quality, then a word. The anchor's is 3, and "?" defeats the judge.
@@ -157,6 +158,14 @@ def test_an_incomplete_run_does_not_pass(run):
     report = gate_run(run(BETTER, {"j": tiring}, stop={"rule": "precision"}, stages=["pairwise"]))
     assert report.verdict == "DEGRADED"
     assert "did not finish" in report.doubts[0]
+
+
+def test_a_run_that_could_not_load_a_language_does_not_pass(run):
+    store = run(BETTER)
+    change_plan(store, unloaded=(("translation", "irish"),))
+    report = gate_run(store)
+    assert report.verdict == "DEGRADED"
+    assert report.doubts == ("new, translation, irish: outputs are absent; resume the run.",)
 
 
 def test_a_run_without_comparisons_does_not_pass(run):

@@ -82,7 +82,7 @@ class RemoteJudge:
         try:
             return await self.actor.ask.remote(self.judge_key, questions)
         except RayActorError:
-            reason = f"The actor of {self.name} keeps dying. Check the node's memory and run again."
+            reason = f"The actor of {self.name} keeps dying. The run's ray.log may say why."
             return [Stopped(reason)] * len(questions)
 
 

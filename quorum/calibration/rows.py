@@ -4,7 +4,8 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from quorum.calibration.tiers import Row, passes_calibration
+from quorum.calibration.tiers import passes_calibration
+from quorum.config.base import Frozen
 from quorum.stats.agreement import Estimate
 
 Reading = Literal[
@@ -16,14 +17,14 @@ Reading = Literal[
 ]
 
 
-class AnnotatorPair(Row):
+class AnnotatorPair(Frozen):
     annotator_a: str
     annotator_b: str
     kappa: Estimate | None
     kappa_with_ties: Estimate
 
 
-class People(Row):
+class People(Frozen):
     """Agreement between people who voted on the same pairs: the ceiling for any judge."""
 
     agreement: Estimate | None
@@ -32,7 +33,7 @@ class People(Row):
     pairs: tuple[AnnotatorPair, ...]
 
 
-class ScoreAgreement(Row):
+class ScoreAgreement(Frozen):
     """A judge's overall scores against people's."""
 
     n_labels: int
@@ -45,7 +46,7 @@ class ScoreAgreement(Row):
     calibrated: bool = False
 
 
-class JudgeRow(Row):
+class JudgeRow(Frozen):
     provider: str
     judge_model: str
     task: str
@@ -95,7 +96,7 @@ class JudgeRow(Row):
         return self
 
 
-class JudgeAgreementRow(Row):
+class JudgeAgreementRow(Frozen):
     """Two judges on the pairs that both saw, identical outputs left out."""
 
     task: str
@@ -108,7 +109,7 @@ class JudgeAgreementRow(Row):
     kappa_with_ties: Estimate
 
 
-class DivergentItem(Row):
+class DivergentItem(Frozen):
     """A pair on which judges name opposite winners."""
 
     task: str
@@ -121,7 +122,7 @@ class DivergentItem(Row):
     results: dict[str, str]
 
 
-class HumanRate(Row):
+class HumanRate(Frozen):
     """The win rate that people would give, ties as half."""
 
     human_win_rate: float

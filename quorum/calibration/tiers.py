@@ -3,7 +3,9 @@
 from enum import StrEnum
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
+
+from quorum.config.base import Frozen
 
 CALIBRATED_KAPPA = 0.40
 TRUSTWORTHY_KAPPA = 0.60
@@ -33,11 +35,7 @@ def earned_tier(calibrated: bool, labelled: bool, n_judges: int, judges_agree: b
     return Tier.MULTI_JUDGE_CONVERGED if judges_agree else Tier.MULTI_JUDGE_DIVERGED_UNRESOLVED
 
 
-class Row(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-
-class Evidence(Row):
+class Evidence(Frozen):
     """What a tier rests on. For a row over several judges or languages, the weakest of them."""
 
     # The judge's kappa against people, and the non-tie source items behind it.
@@ -54,8 +52,8 @@ class Evidence(Row):
         return earned_tier(calibrated, self.n_labelled > 0, self.n_judges, self.judges_agree)
 
 
-class Tiered(Row):
-    """The base of a report row with a tier: `Row(tier=evidence.tier, evidence=evidence, ...)`."""
+class Tiered(Frozen):
+    """The base of a report row with a tier: pass `tier=evidence.tier` beside `evidence`."""
 
     tier: Tier
     evidence: Evidence

@@ -1,1 +1,1 @@
-"""Validated settings, and the Hydra composition that produces them."""
+"""Validated settings: what a user may ask for, and the plan that a run stores."""

@@ -1,19 +1,25 @@
-"""The base of all settings."""
+"""The bases of all settings and of all reports' rows."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from quorum.errors import suggestion
+from quorum.errors import invalid, suggestion
+
+M = TypeVar("M", bound=BaseModel)
 
 
-class Settings(BaseModel):
-    """Frozen, and strict about keys: a misspelt one is refused with the nearest valid one."""
+class Frozen(BaseModel):
+    """Validated once and never changed. It holds no unknown field, NaN or infinity."""
 
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
-    )
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Settings(Frozen):
+    """What a user writes. A misspelt key is refused with the nearest valid one."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -24,3 +30,16 @@ class Settings(BaseModel):
                 if key not in known:
                     raise ValueError(f"Unknown key {key!r}. {suggestion(str(key), known)}")
         return data
+
+
+def validated(kind: type[M], given: object, where: str) -> M:
+    """`where` leads the error: a file, a row or a section."""
+    try:
+        return kind.model_validate(given)
+    except ValidationError as error:
+        raise invalid(where, error) from None
+
+
+def text_as_list(given: object) -> object:
+    """A validator for a list of texts, which may be written as one text alone."""
+    return [given] if isinstance(given, str) else given

@@ -12,7 +12,7 @@ from pydantic import (
     model_validator,
 )
 
-from quorum.config.base import Settings
+from quorum.config.base import Settings, text_as_list
 from quorum.config.json_schema import validate_schema
 from quorum.config.patterns import validate_pattern
 from quorum.errors import QuorumError, suggestion
@@ -99,10 +99,7 @@ class Check(Settings):
             raise ValueError(f"Unknown check type {name!r}. {suggestion(str(name), _KEYS)}")
         return folded
 
-    @field_validator("required_keys", "values", mode="before")
-    @classmethod
-    def _one_text_is_a_list_of_one(cls, given: Any) -> Any:
-        return [given] if isinstance(given, str) else given
+    _lists = field_validator("required_keys", "values", mode="before")(text_as_list)
 
     @field_validator("turn")
     @classmethod

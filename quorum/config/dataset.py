@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import field_validator
 
-from quorum.config.base import Settings
+from quorum.config.base import Settings, text_as_list
 
 
 class Columns(Settings):
@@ -44,10 +44,7 @@ class DatasetConfig(Settings):
     split: str | None = None
     revision: str | None = None
 
-    @field_validator("systems", "outputs", mode="before")
-    @classmethod
-    def _one_text_is_a_list_of_one(cls, given: Any) -> Any:
-        return [given] if isinstance(given, str) else given
+    _lists = field_validator("systems", "outputs", mode="before")(text_as_list)
 
     @field_validator("subset", mode="before")
     @classmethod

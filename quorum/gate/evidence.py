@@ -2,16 +2,13 @@
 
 from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
+from quorum.config.base import Frozen
 from quorum.gate import policy
 
 Score = Annotated[float, Field(ge=policy.LOWEST_SCORE, le=policy.HIGHEST_SCORE)]
 Kappa = Annotated[float, Field(le=1)]
-
-
-class Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
 
 class CheckResult(Frozen):

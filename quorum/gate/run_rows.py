@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from quorum.calibration.tiers import CALIBRATED_ITEMS, CALIBRATED_KAPPA, passes_calibration
-from quorum.gate.evidence import Frozen
+from quorum.config.base import Frozen
 from quorum.gate.wording import count, some
 
 

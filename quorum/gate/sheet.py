@@ -6,8 +6,8 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
+from quorum.config.base import Frozen
 from quorum.gate import policy
-from quorum.gate.evidence import Frozen
 from quorum.gate.policy import Verdict
 
 

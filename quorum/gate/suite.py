@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, field_validator
 
 from quorum.checks.base import Output
-from quorum.config.base import Settings
+from quorum.config.base import Settings, validated
 from quorum.config.checks import Check, LanguageName
 from quorum.config.task import Rubric
-from quorum.errors import QuorumError, invalid
+from quorum.errors import QuorumError
 from quorum.tasks.documents import read_document
 from quorum.tasks.prompts import split_reasoning
 from quorum.tasks.tables import Row, missing_column, read_table
@@ -49,10 +49,7 @@ class Suite(Settings):
             raise QuorumError(
                 'The suite has no rubric for a judge. Add "rubric": {"clarity": "What it means"}.'
             )
-        try:
-            return Rubric(dimensions=self.dimensions)
-        except ValidationError as error:
-            raise invalid("The suite's rubric", error) from None
+        return validated(Rubric, {"dimensions": self.dimensions}, "The suite's rubric")
 
     def checks_of(self, case: Case) -> tuple[Check, ...]:
         return self.checks + case.checks
@@ -68,10 +65,7 @@ def read_suite(path: Path) -> Suite:
     given = {key: value for key, value in document.items() if value not in (None, "")}
     if isinstance(cases := given.get("cases"), list):
         given["cases"] = [_case(case, number, path) for number, case in enumerate(cases, 1)]
-    try:
-        suite = Suite.model_validate({"name": path.name} | given)
-    except ValidationError as error:
-        raise invalid(str(path), error) from None
+    suite = validated(Suite, {"name": path.name} | given, str(path))
     if not suite.cases:
         raise QuorumError(f"{path} has no cases, so the gate would test nothing. Add one.")
     _refuse_unusable_cases(suite, path)
@@ -80,10 +74,7 @@ def read_suite(path: Path) -> Suite:
 
 def _case(given: Any, number: int, path: Path) -> Case:
     name = repr(given["id"]) if isinstance(given, Mapping) and "id" in given else number
-    try:
-        return Case.model_validate(given)
-    except ValidationError as error:
-        raise invalid(f"{path}, case {name}", error) from None
+    return validated(Case, given, f"{path}, case {name}")
 
 
 def _refuse_unusable_cases(suite: Suite, path: Path) -> None:

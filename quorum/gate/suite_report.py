@@ -8,8 +8,9 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from quorum.checks.run import is_blank
+from quorum.config.base import Frozen
 from quorum.gate import policy
-from quorum.gate.evidence import CaseResult, Frozen, JudgeStanding
+from quorum.gate.evidence import CaseResult, JudgeStanding
 from quorum.gate.sheet import Decision, Entry, Sheet
 from quorum.gate.wording import count, some
 from quorum.version import __version__

@@ -13,8 +13,8 @@ from quorum.reporting.cost import cost_rows, engine_rows
 from quorum.reporting.formats import timestamp
 from quorum.reporting.grouping import grouped
 from quorum.reporting.leaderboards import leaderboard_rows
-from quorum.reporting.report import DivergenceRow, Report
-from quorum.reporting.rows import CheckRow, OutputRow, StratumRow
+from quorum.reporting.report import Report
+from quorum.reporting.rows import CheckRow, DivergenceRow, OutputRow, StratumRow
 from quorum.reporting.scores import score_rows
 from quorum.reporting.signature import dataset_name
 from quorum.reporting.warnings import variety_notes, warnings

@@ -1,11 +1,12 @@
 """report.json."""
 
 from quorum.calibration.rows import JudgeAgreementRow, JudgeRow
-from quorum.calibration.tiers import Row
+from quorum.config.base import Frozen
 from quorum.reporting.rows import (
     CheckRow,
     ComparisonRow,
     CostRow,
+    DivergenceRow,
     EngineRow,
     LanguageSummaryRow,
     LeaderboardRow,
@@ -15,17 +16,7 @@ from quorum.reporting.rows import (
 )
 
 
-class DivergenceRow(Row):
-    """The items on which two judges name opposite winners."""
-
-    task: str
-    language: str
-    model: str
-    anchor_model: str
-    item_ids: tuple[str, ...]
-
-
-class Report(Row):
+class Report(Frozen):
     """A pure function of a run's facts: built twice, it is the same to the byte."""
 
     run_id: str

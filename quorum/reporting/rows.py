@@ -4,7 +4,8 @@ from typing import Self
 
 from pydantic import model_validator
 
-from quorum.calibration.tiers import Evidence, Row, Tier, Tiered
+from quorum.calibration.tiers import Evidence, Tier, Tiered
+from quorum.config.base import Frozen
 from quorum.sampling.comparisons import Status
 
 # The `language` of a row that pools languages.
@@ -76,7 +77,7 @@ class ComparisonRow(Tiered):
         return self.model, self.anchor_model
 
 
-class LanguageSummaryRow(Row):
+class LanguageSummaryRow(Frozen):
     """Where one judge, or the panel, finds a model better or worse than its anchor."""
 
     task: str
@@ -111,7 +112,7 @@ class ScoreRow(Tiered):
     difference_ci_high: float | None = None
 
 
-class LeaderboardRow(Row):
+class LeaderboardRow(Frozen):
     task: str
     language: str
     provider: str
@@ -134,7 +135,7 @@ class LeaderboardRow(Row):
         return self
 
 
-class CheckRow(Row):
+class CheckRow(Frozen):
     task: str
     language: str
     model: str
@@ -145,7 +146,7 @@ class CheckRow(Row):
     problem: str | None
 
 
-class OutputRow(Row):
+class OutputRow(Frozen):
     task: str
     language: str
     model: str
@@ -156,7 +157,17 @@ class OutputRow(Row):
     n_wrong_language: int
 
 
-class CostRow(Row):
+class DivergenceRow(Frozen):
+    """The items on which two judges name opposite winners."""
+
+    task: str
+    language: str
+    model: str
+    anchor_model: str
+    item_ids: tuple[str, ...]
+
+
+class CostRow(Frozen):
     provider: str
     # Every attempt. `retries` and `failed_calls` are among them.
     calls: int
@@ -176,7 +187,7 @@ class CostRow(Row):
     latency_p99: float | None
 
 
-class EngineRow(Row):
+class EngineRow(Frozen):
     model: str
     loads: int
     load_seconds: float
@@ -186,7 +197,7 @@ class EngineRow(Row):
     output_tokens: int
 
 
-class StratumRow(Row):
+class StratumRow(Frozen):
     """One task in one language."""
 
     task: str

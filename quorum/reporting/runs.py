@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Literal
 
-from quorum.calibration.tiers import Row
+from quorum.config.base import Frozen
 from quorum.errors import QuorumError
 from quorum.reporting.formats import counted, dollars, timestamp
 from quorum.reporting.tables import Table, table
@@ -15,7 +15,7 @@ from quorum.store import Store
 _READERS = 8
 
 
-class RunRow(Row):
+class RunRow(Frozen):
     run_id: str
     started_at: str
     # As of its latest report. A run that has none is still going, or was killed.

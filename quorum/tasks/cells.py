@@ -5,11 +5,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
+from quorum.config.base import validated
 from quorum.config.checks import Check
 from quorum.config.task import Rubric
-from quorum.errors import QuorumError, invalid
+from quorum.errors import QuorumError
 from quorum.tasks.definitions import load_rubric
 from quorum.tasks.documents import json_values
 from quorum.tasks.tables import Row
@@ -70,14 +69,11 @@ def own_checks(row: Row) -> str | None:
     """Canonical JSON of the cell's checks: a list, or one alone."""
     if not (cell := row["checks"].strip()):
         return None
-    given = _json(cell, f"{row.where}: checks")
-    try:
-        checks = [
-            Check.model_validate(_without_nulls(check)).model_dump(mode="json")
-            for check in (given if isinstance(given, list) else [given])
-        ]
-    except ValidationError as error:
-        raise invalid(f"{row.where}: checks", error) from None
+    given = _json(cell, where := f"{row.where}: checks")
+    checks = [
+        validated(Check, _without_nulls(check), where).model_dump(mode="json")
+        for check in (given if isinstance(given, list) else [given])
+    ]
     return json.dumps(checks, ensure_ascii=False) if checks else None
 
 
@@ -95,10 +91,7 @@ def _inline_rubric(cell: str) -> str:
     given = _without_nulls(_json(cell, "rubric"))
     if "dimensions" in given:
         given["dimensions"] = _without_nulls(given["dimensions"])
-    try:
-        return Rubric.model_validate(given).model_dump_json()
-    except ValidationError as error:
-        raise invalid("rubric", error) from None
+    return validated(Rubric, given, "rubric").model_dump_json()
 
 
 def _without_nulls(value: Any) -> Any:

@@ -4,10 +4,9 @@ import os
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
+from quorum.config.base import validated
 from quorum.config.task import Rubric, Task
-from quorum.errors import QuorumError, invalid, unknown
+from quorum.errors import QuorumError, unknown
 from quorum.resources import CONF, shipped
 from quorum.tasks.documents import read_document
 
@@ -18,19 +17,13 @@ def load_task(name_or_path: str | Path) -> Task:
     settings = {"name": path.stem} | _read_mapping(path)
     if isinstance(rubric := settings.get("rubric"), str):
         settings["rubric"] = load_rubric(rubric, path.parent)
-    try:
-        return Task.model_validate(settings)
-    except ValidationError as error:
-        raise invalid(str(path), error) from None
+    return validated(Task, settings, str(path))
 
 
 def load_rubric(name_or_path: str | Path, folder: Path = Path()) -> Rubric:
     """A relative path starts from `folder`."""
     path = _locate("rubric", str(name_or_path), folder)
-    try:
-        return Rubric.model_validate(_read_mapping(path))
-    except ValidationError as error:
-        raise invalid(str(path), error) from None
+    return validated(Rubric, _read_mapping(path), str(path))
 
 
 def _locate(group: str, value: str, folder: Path) -> Path:

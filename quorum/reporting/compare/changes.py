@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from quorum.calibration.tiers import Row
+from quorum.config.base import Frozen
 from quorum.reporting.build import analyse, build_report
 from quorum.reporting.compare.figures import Kind, Subject, figures, from_other_side
 from quorum.reporting.compare.settings import SettingChange, Successors, setting_changes, successors
@@ -15,7 +15,7 @@ from quorum.store import Store
 _ALPHA = 0.05
 
 
-class FigureChange(Row):
+class FigureChange(Frozen):
     """Names are those of the later run."""
 
     kind: Kind
@@ -35,7 +35,7 @@ class FigureChange(Row):
     beyond_noise: bool
 
 
-class Changes(Row):
+class Changes(Frozen):
     before: str
     after: str
     # The model, judge or task that is compared in the place of one of the earlier run's.

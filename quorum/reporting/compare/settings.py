@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from quorum.calibration.tiers import Row
+from quorum.config.base import Frozen
 from quorum.config.plan import Plan, Stratum
 from quorum.reporting.grouping import grouped
 
@@ -18,7 +18,7 @@ _NAMES: dict[str, Callable[[Stratum], Iterable[str]]] = {
 }
 
 
-class SettingChange(Row):
+class SettingChange(Frozen):
     setting: str
     before: Any
     after: Any

@@ -20,26 +20,12 @@ def rank(
 
     Example: quorum rank votes.csv --anchor gemma-4
     """
-    from quorum.reporting.leaderboard_table import leaderboard_markdown
-    from quorum.reporting.rows import LeaderboardRow
+    from quorum.reporting.leaderboard_table import leaderboard_markdown, rows_of
+    from quorum.reporting.rows import ALL
     from quorum.sampling.votes import rank_votes
 
     board = rank_votes(file, anchor or (), seed)
-    rows = [
-        LeaderboardRow(
-            task="votes",
-            language="all",
-            provider="votes",
-            model=rating.model,
-            rating=rating.rating,
-            ci_low=rating.ci_low,
-            ci_high=rating.ci_high,
-            rank_low=rating.rank_low,
-            rank_high=rating.rank_high,
-            note=board.note,
-        )
-        for rating in board.ratings
-    ]
+    rows = rows_of(board, task="votes", language=ALL, provider="votes")
     if as_json:
         typer.echo(json.dumps([row.model_dump(mode="json") for row in rows], indent=2))
     else:

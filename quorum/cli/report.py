@@ -9,7 +9,7 @@ def report(run_id: RunIdOption, store: StoreOption = DEFAULT_STORE) -> None:
     Example: quorum report --run-id nightly
     """
     from quorum.reporting.publish import write_reports
-    from quorum.reporting.terminal import print_summary
+    from quorum.reporting.summary import print_summary
     from quorum.store import Store
 
     bound = Store.open(store).for_run(run_id)

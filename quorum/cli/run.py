@@ -17,7 +17,7 @@ def run(overrides: OverridesArgument = None, multirun: MultirunOption = False) -
       quorum run --multirun language=german,french seed=0,1
     """
     from quorum.pipeline.run import run as run_pipeline
-    from quorum.reporting.terminal import print_summary
+    from quorum.reporting.summary import print_summary
 
     outcome = run_pipeline(["--multirun"] * multirun + (overrides or []), capture=True)
     print_summary(outcome.report, outcome.store.locate("report.html"))

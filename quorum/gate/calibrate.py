@@ -8,12 +8,12 @@ from quorum.errors import QuorumError
 from quorum.gate import policy
 from quorum.gate.evidence import Agreement, Calibration, weakest_kappa
 from quorum.gate.golden import Labels
-from quorum.gate.render import aligned
 from quorum.gate.scoring import score_outputs
 from quorum.gate.suite import Suite
 from quorum.gate.wording import some
 from quorum.records.judgments import Judgment, Stopped
 from quorum.reporting.escaping import plain
+from quorum.reporting.tables import aligned
 from quorum.stats.agreement import cohen_kappa
 from quorum.version import __version__
 

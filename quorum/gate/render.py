@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 from quorum.gate.policy import Verdict
 from quorum.gate.sheet import Decision, Entry, Sheet
 from quorum.reporting.escaping import markdown, markdown_table, plain
+from quorum.reporting.tables import aligned
 
 # Past this many entries or reasons, the terminal and Markdown leave some to the JSON and XML.
 MOST_SHOWN = 50
@@ -85,12 +86,6 @@ def _reasons(report: Decision) -> Iterator[tuple[str, Sequence[str]]]:
             yield title, [*reasons[:MOST_SHOWN], f"And {len(reasons) - MOST_SHOWN} more."]
         elif reasons:
             yield title, reasons
-
-
-def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    cells = [[plain(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
 
 
 def _explain(test: ElementTree.Element, entry: Entry, verdict: Verdict) -> None:

@@ -9,7 +9,8 @@ from pydantic import Field, model_validator
 from quorum.gate import policy
 from quorum.gate.run_rows import BlockingCheck, Matchup
 from quorum.gate.sheet import Decision, Entry, Sheet
-from quorum.gate.wording import count, some
+from quorum.gate.wording import some
+from quorum.reporting.formats import counted
 from quorum.version import __version__
 
 
@@ -87,7 +88,7 @@ def _conditions(matchups: Sequence[Matchup]) -> Iterator[str]:
     if any(matchup.required and matchup.language == "all" for matchup in matchups):
         yield "The run sampled languages as a pool, so PASS holds for the pool, not for each."
     if identical := sum(matchup.identical and matchup.required for matchup in matchups):
-        yield f"The outputs are identical in {count(identical, 'comparison')}."
+        yield f"The outputs are identical in {counted(identical, 'comparison')}."
 
 
 def _entry(matchup: Matchup, bar: float) -> Entry:

@@ -4,7 +4,8 @@ from pydantic import Field
 
 from quorum.calibration.tiers import CALIBRATED_ITEMS, CALIBRATED_KAPPA, passes_calibration
 from quorum.config.base import Frozen
-from quorum.gate.wording import count, some
+from quorum.gate.wording import some
+from quorum.reporting.formats import counted
 
 
 class Reading(Frozen):
@@ -36,7 +37,7 @@ class Reading(Frozen):
     def standing(self) -> str:
         if self.kappa is None:
             return f"{self.judge} has no labels"
-        return f"{self.judge} has kappa {self.kappa:.2f} on {count(self.n_kappa_items, 'item')}"
+        return f"{self.judge} has kappa {self.kappa:.2f} on {counted(self.n_kappa_items, 'item')}"
 
     @property
     def figures(self) -> str:

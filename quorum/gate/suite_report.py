@@ -12,7 +12,8 @@ from quorum.config.base import Frozen
 from quorum.gate import policy
 from quorum.gate.evidence import CaseResult, JudgeStanding
 from quorum.gate.sheet import Decision, Entry, Sheet
-from quorum.gate.wording import count, some
+from quorum.gate.wording import some
+from quorum.reporting.formats import counted
 from quorum.version import __version__
 
 
@@ -125,7 +126,7 @@ def _doubts(
         yield f"The score {_shown(score)} is below {policy.PASS_SCORE}."
     not_run = Counter(c.detail for case in cases for c in case.checks if c.score is None)
     for reason, n in not_run.items():
-        yield f"{count(n, 'check')} {'was' if n == 1 else 'were'} {reason}."
+        yield f"{counted(n, 'check')} {'was' if n == 1 else 'were'} {reason}."
     empty = [c.id for c in cases if not c.checks and c.output is not None and is_blank(c.output)]
     if empty:
         yield f"The output is empty for {some(empty, 'case')}."
@@ -158,7 +159,7 @@ def _conditions(
             f"of {shown.golden_set!r}."
         )
     for reason, n in Counter(case.judge_error for case in cases if case.judge_error).items():
-        yield f"The judge failed on {count(n, 'case')}: {reason.rstrip('.')}."
+        yield f"The judge failed on {counted(n, 'case')}: {reason.rstrip('.')}."
     if not _counts(judge) and (unchecked := [case.id for case in cases if not case.checks]):
         yield f"No check covers {some(unchecked, 'case')}."
     if unused_outputs:

@@ -5,6 +5,7 @@ from quorum.calibration.probes.findings import Finding
 from quorum.calibration.probes.traps import TRAPS
 from quorum.reporting.escaping import plain
 from quorum.reporting.formats import counted, dollars, percent, percent_span
+from quorum.reporting.tables import aligned
 
 _FAULTS = {
     "packing": "gives other verdicts in a pack than alone",
@@ -16,9 +17,7 @@ _HEADER = ("Probe", "Finding", "Pack", "Items", "Missing", "Wrong", "95% interva
 
 
 def audit_text(audit: Audit) -> str:
-    rows = [_HEADER, *map(_row, audit.findings)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    table = aligned([_HEADER, *map(_row, audit.findings)])
     title = f"{audit.provider} ({audit.judge_model}): "
     title += f"{counted(audit.calls, 'new call')}, cost {dollars(audit.usd)}"
     return "\n".join([plain(title), "", *table, "", *_conclusions(audit), _pack_advice(audit)])

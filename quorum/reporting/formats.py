@@ -1,6 +1,6 @@
 """Numbers and names as people read them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 
 UNKNOWN = "n/a"
@@ -27,6 +27,14 @@ def span(low: float | None, high: float | None, digits: int = 2) -> str:
 
 def percent_span(low: float | None, high: float | None, digits: int = 0) -> str:
     return UNKNOWN if low is None or high is None else f"{span(100 * low, 100 * high, digits)}%"
+
+
+def rate(value: float | None, low: float | None, high: float | None) -> str:
+    return UNKNOWN if value is None else f"{percent(value)} ({percent_span(low, high)})"
+
+
+def figure(value: float | None, low: float | None, high: float | None) -> str:
+    return number(value) if low is None else f"{number(value)} ({span(low, high)})"
 
 
 def ranks(low: int | None, high: int | None) -> str:
@@ -61,3 +69,8 @@ def listed(names: Iterable[str], most: int = 4) -> str:
     if len(names) > most:
         names = [*names[: most - 1], f"{len(names) - most + 1} more"]
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def reasons(counts: Mapping[str, int]) -> str:
+    """As in "3 too long, 1 refused"."""
+    return ", ".join(f"{count:,} {reason.replace('_', ' ')}" for reason, count in counts.items())

@@ -3,14 +3,10 @@
 from collections.abc import Sequence
 
 from quorum.calibration.rows import JudgeAgreementRow, JudgeRow
-from quorum.reporting.formats import (
-    UNKNOWN,
-    dollars,
-    duration,
-)
+from quorum.reporting.formats import UNKNOWN, dollars, duration, figure, rate
 from quorum.reporting.report import Report
-from quorum.reporting.selection import judge_label
-from quorum.reporting.tables import Table, figure, judge_column, place_columns, rate, table
+from quorum.reporting.selection import judge_column, judge_label
+from quorum.reporting.tables import Table, place_columns, table
 from quorum.stats.agreement import Estimate
 
 

@@ -6,6 +6,7 @@ from quorum.calibration.assess import Assessment
 from quorum.calibration.tiers import Evidence
 from quorum.reporting.contests import Contest
 from quorum.reporting.grouping import grouped
+from quorum.reporting.leaderboard_table import rows_of
 from quorum.reporting.rows import ALL, ComparisonRow, LeaderboardRow
 from quorum.reporting.signature import signature
 from quorum.sampling.rules import findings
@@ -23,23 +24,12 @@ def leaderboard_rows(
 
 
 def _rows(parts: Sequence[Contest], language: str, evidence: Evidence) -> list[LeaderboardRow]:
-    board = findings.leaderboard([part.sample for part in parts])
-    signed = signature([part.settings for part in parts])
-    return [
-        LeaderboardRow(
-            task=parts[0].key.task,
-            language=language,
-            provider=parts[0].key.judge,
-            model=rated.model,
-            rating=rated.rating,
-            ci_low=rated.ci_low,
-            ci_high=rated.ci_high,
-            rank_low=rated.rank_low,
-            rank_high=rated.rank_high,
-            tier=evidence.tier,
-            evidence=evidence,
-            signature=signed,
-            note=board.note,
-        )
-        for rated in board.ratings
-    ]
+    return rows_of(
+        findings.leaderboard([part.sample for part in parts]),
+        task=parts[0].key.task,
+        language=language,
+        provider=parts[0].key.judge,
+        tier=evidence.tier,
+        evidence=evidence,
+        signature=signature([part.settings for part in parts]),
+    )

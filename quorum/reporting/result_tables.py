@@ -3,16 +3,11 @@
 from collections.abc import Sequence
 
 from quorum.reporting.answer import findings, to_settle, verdict
-from quorum.reporting.formats import (
-    percent,
-    signed,
-    span,
-)
+from quorum.reporting.formats import figure, percent, rate, reasons, signed, span
 from quorum.reporting.report import Report
 from quorum.reporting.rows import CheckRow, ComparisonRow, OutputRow, ScoreRow
-from quorum.reporting.selection import shown_judges
-from quorum.reporting.tables import Columns, Table, figure, judge_column, place_columns, rate, table
-from quorum.reporting.warnings import reasons
+from quorum.reporting.selection import judge_column, shown_judges
+from quorum.reporting.tables import Columns, Table, place_columns, table
 
 
 def summary(report: Report) -> Table:
@@ -37,9 +32,7 @@ def summary(report: Report) -> Table:
 
     return table(
         rows,
-        place_columns(rows)
-        | {"Model": lambda r: r.model, "Against": lambda r: r.anchor_model}
-        | judge_column(report)
+        _pair(report, rows)
         | {
             "Win rate": lambda r: rate(r.win_rate, r.ci_low, r.ci_high),
             "Items": lambda r: r.n_sampled,

@@ -8,11 +8,17 @@ from quorum.calibration.tiers import Tier
 from quorum.reporting.grouping import grouped
 from quorum.reporting.report import Report
 from quorum.reporting.rows import ALL, ComparisonRow
+from quorum.reporting.tables import Columns
 
 
 def judge_label(report: Report, provider: str) -> str:
     is_metric = any(row.is_metric for row in report.judges if row.provider == provider)
     return f"{provider} (metric)" if is_metric else provider
+
+
+def judge_column(report: Report) -> Columns[Any]:
+    labels = {row.provider: judge_label(report, row.provider) for row in report.judges}
+    return {"Judge": lambda row: labels.get(row.provider, row.provider)}
 
 
 def shown_judges(report: Report, task: str) -> list[str]:

@@ -1,18 +1,11 @@
-"""The report's tables as plain text, for the terminal, Markdown and the page to set."""
+"""Tables as plain text, for the terminal, Markdown and the page to set."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from quorum.reporting.formats import (
-    UNKNOWN,
-    number,
-    percent,
-    percent_span,
-    span,
-)
-from quorum.reporting.report import Report
-from quorum.reporting.selection import judge_label
+from quorum.reporting.escaping import plain
+from quorum.reporting.formats import UNKNOWN
 
 T = TypeVar("T")
 Columns = dict[str, Callable[[T], object]]
@@ -36,20 +29,14 @@ def _text(value: object) -> str:
     return f"{value:,}" if isinstance(value, int) else "" if value is None else str(value)
 
 
-def rate(value: float | None, low: float | None, high: float | None) -> str:
-    return UNKNOWN if value is None else f"{percent(value)} ({percent_span(low, high)})"
-
-
-def figure(value: float | None, low: float | None, high: float | None) -> str:
-    return number(value) if low is None else f"{number(value)} ({span(low, high)})"
-
-
 def place_columns(rows: Sequence[Any]) -> Columns[Any]:
     """The task and the language, where the rows differ in them."""
     columns: Columns[Any] = {"Task": lambda r: r.task, "Language": lambda r: r.language.title()}
     return {name: cell for name, cell in columns.items() if len(set(map(cell, rows))) > 1}
 
 
-def judge_column(report: Report) -> Columns[Any]:
-    labels = {row.provider: judge_label(report, row.provider) for row in report.judges}
-    return {"Judge": lambda row: labels.get(row.provider, row.provider)}
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """A line per row, never wrapped, with the cells padded into columns."""
+    cells = [[plain(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]

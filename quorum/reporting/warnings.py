@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from quorum.reporting.formats import counted, listed
+from quorum.reporting.formats import counted, listed, reasons
 from quorum.reporting.grouping import grouped
 from quorum.reporting.rows import CheckRow, ComparisonRow, OutputRow, ScoreRow, StratumRow
 
@@ -32,10 +32,6 @@ def warnings(
     for model, counts in grouped(outputs, lambda row: row.model).items():
         yield from _faults(model, counts)
     yield from dict.fromkeys(f"Check {row.check}: {row.problem}" for row in checks if row.problem)
-
-
-def reasons(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{count:,} {reason.replace('_', ' ')}" for reason, count in counts.items())
 
 
 def variety_notes(strata: Iterable[StratumRow]) -> list[str]:

@@ -9,15 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from quorum.calibration.tiers import Tier
-from quorum.reporting import (
-    answer,
-    assurance,
-    formats,
-    judge_tables,
-    result_tables,
-    selection,
-    tables,
-)
+from quorum.reporting import answer, assurance, formats, judge_tables, result_tables, selection
 from quorum.reporting.build import Analysis
 from quorum.reporting.grouping import grouped
 from quorum.reporting.page import charts, panels
@@ -81,7 +73,7 @@ def _environment(report: Report, analysis: Analysis) -> Environment:
         answer=answer,
         assurance=assurance,
         formats=formats,
-        rate=tables.rate,
+        rate=formats.rate,
         result_tables=result_tables,
         judge_tables=judge_tables,
         charts=charts,

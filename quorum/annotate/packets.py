@@ -12,6 +12,7 @@ from quorum.calibration.human import match_labels
 from quorum.errors import QuorumError
 from quorum.records.labels import Label
 from quorum.sampling.view import RunView, StratumView
+from quorum.tasks.saving import writing
 from quorum.tasks.tables import Table, missing_column
 
 # With more rows skipped before the last vote, people chose what to label.
@@ -69,16 +70,11 @@ def write_packet(units: list[Unit], run_id: str, sheet: Path, key: Path) -> None
         )
         for pair_id, unit in by_id.items()
     }
-    files = {
-        key: PacketKey(run_id=run_id, pairs=entries).model_dump_json(indent=1).encode(),
-        sheet: render_sheet(by_id, sheet),
-    }
-    for path, data in files.items():
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(data)
-        except OSError as error:
-            raise QuorumError(f"Cannot write {path}: {error.strerror}. Choose another.") from None
+    content = render_sheet(by_id, sheet)
+    with writing(key, "--out or --key"):
+        key.write_text(PacketKey(run_id=run_id, pairs=entries).model_dump_json(indent=1), "utf-8")
+    with writing(sheet):
+        sheet.write_bytes(content)
 
 
 def read_key(path: Path) -> PacketKey:

@@ -104,13 +104,14 @@ def calibrate(
     """
     from quorum.compose import load_judge
     from quorum.gate.calibrate import calibrate_judge, describe
-    from quorum.gate.files import require_writable, write_file
+    from quorum.gate.files import require_writable
     from quorum.gate.golden import read_labels
     from quorum.gate.suite import read_outputs, read_suite
+    from quorum.tasks.saving import save_text
 
     golden = read_suite(suite)
     answers, scores = read_outputs(outputs), read_labels(labels, golden)
     require_writable(out, inputs=(suite, outputs, labels))
     result = calibrate_judge(load_judge(judge, settings or []), golden, answers, scores)
-    write_file(out, result.model_dump_json(indent=1) + "\n")
+    save_text(out, result.model_dump_json(indent=1) + "\n")
     typer.echo(f"{describe(result)}\nWritten to {out}")

@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from quorum.cli.options import DEFAULT_STORE, RunIdOption, StoreOption
-from quorum.errors import QuorumError
 
 
 def tune(
@@ -26,6 +25,7 @@ def tune(
     from quorum.sampling.tune import tune as advise
     from quorum.sampling.tune_text import strata_file
     from quorum.store import Store
+    from quorum.tasks.saving import save_text
 
     bound = Store.open(store).for_run(run_id)
     text = strata_file(advise(bound, half_width), run_id)
@@ -33,9 +33,5 @@ def tune(
     if out is None:
         bound.put("strata.yaml", text.encode())
     else:
-        try:
-            out.parent.mkdir(parents=True, exist_ok=True)
-            out.write_text(text, encoding="utf-8")
-        except OSError as error:
-            raise QuorumError(f"Cannot write {out}: {error.strerror}. Change --out.") from None
+        save_text(out, text)
     typer.echo(f"Wrote {out or bound.locate('strata.yaml')}", err=True)

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from quorum.errors import QuorumError
 from quorum.records.judgments import Judgment, Missing
 from quorum.sampling.view import RunView
+from quorum.tasks.saving import writing
 
 Line = dict[str, Any]
 
@@ -20,13 +20,7 @@ def export(view: RunView, folder: Path, *, scores: bool = False) -> dict[Path, i
     files = {folder / "pairwise.jsonl": pairwise_lines(view)}
     if scores:
         files[folder / "pointwise.jsonl"] = pointwise_lines(view)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        return {path: _write(path, lines) for path, lines in files.items()}
-    except OSError as error:
-        raise QuorumError(
-            f"Cannot write to {folder}: {error.strerror}. Give --out a folder you may write to."
-        ) from None
+    return {path: _write(path, lines) for path, lines in files.items()}
 
 
 def pairwise_lines(view: RunView) -> Iterator[Line]:
@@ -81,7 +75,7 @@ def _provenance(answer: Judgment | Missing) -> Line:
 
 def _write(path: Path, lines: Iterable[Line]) -> int:
     count = 0
-    with path.open("w", encoding="utf-8", newline="\n") as file:
+    with writing(path), path.open("w", encoding="utf-8", newline="\n") as file:
         for line in lines:
             file.write(json.dumps(line, ensure_ascii=False).translate(_LINE_ENDS) + "\n")
             count += 1

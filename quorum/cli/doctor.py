@@ -2,7 +2,7 @@
 
 import typer
 
-from quorum.cli.options import MultirunOption, OverridesArgument
+from quorum.cli.options import MultirunOption, OverridesArgument, run_arguments
 
 
 def doctor(overrides: OverridesArgument = None, multirun: MultirunOption = False) -> None:
@@ -16,7 +16,7 @@ def doctor(overrides: OverridesArgument = None, multirun: MultirunOption = False
     from quorum.pipeline.doctor import examine
     from quorum.pipeline.findings import print_findings
 
-    if not print_findings(examine(["--multirun"] * multirun + (overrides or []))):
+    if not print_findings(examine(run_arguments(overrides, multirun))):
         raise typer.Exit(1)
 
 
@@ -31,5 +31,5 @@ def smoke(overrides: OverridesArgument = None, multirun: MultirunOption = False)
     from quorum.pipeline.findings import print_findings
     from quorum.pipeline.smoke import smoke as try_out
 
-    if not print_findings(try_out(["--multirun"] * multirun + (overrides or []))):
+    if not print_findings(try_out(run_arguments(overrides, multirun))):
         raise typer.Exit(1)

@@ -16,3 +16,8 @@ MultirunOption = Annotated[
     bool,
     typer.Option("--multirun", "-m", help="Sweep over the values between commas, as one run."),
 ]
+
+
+def run_arguments(overrides: list[str] | None, multirun: bool) -> list[str]:
+    """As the pipeline takes them."""
+    return ["--multirun"] * multirun + (overrides or [])

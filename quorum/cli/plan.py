@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from quorum.cli.options import MultirunOption, OverridesArgument
+from quorum.cli.options import MultirunOption, OverridesArgument, run_arguments
 
 
 def plan(
@@ -24,7 +24,7 @@ def plan(
     from quorum.pipeline.plan_summary import plan_summary, print_plan
     from quorum.pipeline.prepare import prepare
 
-    prepared = prepare(["--multirun"] * multirun + (overrides or []))
+    prepared = prepare(run_arguments(overrides, multirun))
     summary = plan_summary(prepared, forecast(prepared))
     if as_json:
         typer.echo(json.dumps(summary, indent=2))

@@ -2,7 +2,7 @@
 
 import typer
 
-from quorum.cli.options import MultirunOption, OverridesArgument
+from quorum.cli.options import MultirunOption, OverridesArgument, run_arguments
 
 
 def run(overrides: OverridesArgument = None, multirun: MultirunOption = False) -> None:
@@ -19,7 +19,7 @@ def run(overrides: OverridesArgument = None, multirun: MultirunOption = False) -
     from quorum.pipeline.run import run as run_pipeline
     from quorum.reporting.summary import print_summary
 
-    outcome = run_pipeline(["--multirun"] * multirun + (overrides or []), capture=True)
+    outcome = run_pipeline(run_arguments(overrides, multirun), capture=True)
     print_summary(outcome.report, outcome.store.locate("report.html"))
     if outcome.interrupted_by:
         raise typer.Exit(128 + outcome.interrupted_by)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +13,7 @@ from quorum.calibration.against_people import between_people
 from quorum.calibration.human import HumanLabels, Pair, first_texts, match_labels
 from quorum.calibration.judges import judge_row
 from quorum.calibration.rows import DivergentItem, HumanRate, JudgeAgreementRow, JudgeRow
-from quorum.calibration.tiers import Evidence, Tier, earned_tier, passes_calibration
+from quorum.calibration.tiers import Evidence, Tier, earned_tier, weakest_of
 from quorum.calibration.verdicts import Verdicts, read_lengths, read_scores, read_verdicts
 from quorum.records.labels import Label
 from quorum.sampling.comparisons import Comparison, Outcomes
@@ -50,7 +51,7 @@ class Assessment:
         Pass `judges_agree` if the row has a result of its own that can be compared between
         judges. Otherwise they must agree in every part.
         """
-        pooled = _weakest([self.evidence[comparison] for comparison in comparisons])
+        pooled = weakest_of([self.evidence[comparison] for comparison in comparisons])
         if judges_agree is None:
             return pooled
         return pooled.model_copy(update={"judges_agree": judges_agree})
@@ -132,7 +133,7 @@ class _StratumAssessor:
         parts = [self._into.evidence[found.view.comparison] for found in members]
         winners = _winners(members)
         self._into.panel_outcomes[comparison] = outcomes
-        self._into.evidence[comparison] = _weakest(parts).model_copy(
+        self._into.evidence[comparison] = weakest_of(parts).model_copy(
             update={
                 "n_labelled": max(part.n_labelled for part in parts),
                 "n_judges": len(winners),
@@ -197,26 +198,8 @@ def _item_tiers(
     values = np.stack(grids)
     several = np.isfinite(values).sum(axis=0) > 1
     agree = np.fmax.reduce(values) - np.fmin.reduce(values) <= tolerance
-    tiers = [earned_tier(calibrated, bool(c & 4), c & 2, bool(c & 1)) for c in range(8)]
+    # A sweep has a million cells and only eight cases, so each case is worked out once.
+    cases = product((False, True), (1, 2), (False, True))
+    tiers = [earned_tier(calibrated, *case) for case in cases]
     codes = (4 * labelled + 2 * several + agree).tolist()
     return [tiers[codes[cell.position][cell.sample]] for cell in cells]
-
-
-def _weakest(parts: Sequence[Evidence]) -> Evidence:
-    if not parts:
-        return Evidence()
-    weakest = min(
-        parts,
-        key=lambda p: (
-            passes_calibration(p.kappa, p.n_kappa_items),
-            p.kappa is not None,
-            p.kappa or 0,
-        ),
-    )
-    return Evidence(
-        kappa=weakest.kappa,
-        n_kappa_items=weakest.n_kappa_items,
-        n_labelled=sum(part.n_labelled for part in parts),
-        n_judges=min(part.n_judges for part in parts),
-        judges_agree=all(part.judges_agree for part in parts),
-    )

@@ -1,5 +1,6 @@
 """How far a number may be believed, and the evidence that each tier needs."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import Self
 
@@ -63,3 +64,24 @@ class Tiered(Frozen):
         if self.tier != self.evidence.tier:
             raise ValueError(f"The evidence earns {self.evidence.tier}, not {self.tier}.")
         return self
+
+
+def weakest_of(parts: Sequence[Evidence]) -> Evidence:
+    """The evidence for a row that pools these parts."""
+    if not parts:
+        return Evidence()
+    weakest = min(
+        parts,
+        key=lambda p: (
+            passes_calibration(p.kappa, p.n_kappa_items),
+            p.kappa is not None,
+            p.kappa or 0,
+        ),
+    )
+    return Evidence(
+        kappa=weakest.kappa,
+        n_kappa_items=weakest.n_kappa_items,
+        n_labelled=sum(part.n_labelled for part in parts),
+        n_judges=min(part.n_judges for part in parts),
+        judges_agree=all(part.judges_agree for part in parts),
+    )

@@ -46,7 +46,7 @@ def failed(detail: str) -> Finding:
     return Finding(0.0, detail)
 
 
-def counted(total: int, faulty: Sequence[str], fault: str) -> Finding:
+def share_sound(total: int, faulty: Sequence[str], fault: str) -> Finding:
     """The share of `total` things that are not among the faulty ones."""
     if not faulty:
         return PASSED

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from quorum.checks import translation
-from quorum.checks.base import PASSED, Finding, Output, counted, failed, quoted
+from quorum.checks.base import PASSED, Finding, Output, failed, quoted, share_sound
 from quorum.checks.language import other_language
 from quorum.checks.patterns import Patterns, PatternTimeoutError
 from quorum.checks.structure import Structures
@@ -101,7 +101,7 @@ def _forbidden(check: Check, text: str) -> Finding:
     ignore_case = check.ignore_case is not False
     text = _canonical(text, ignore_case)
     found = [value for value in values if _canonical(value, ignore_case) in text]
-    return counted(len(values), found, "contains the forbidden")
+    return share_sound(len(values), found, "contains the forbidden")
 
 
 def _length(check: Check, text: str) -> Finding:

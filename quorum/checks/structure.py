@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
-from quorum.checks.base import PASSED, Finding, counted, failed
+from quorum.checks.base import PASSED, Finding, failed, share_sound
 from quorum.checks.patterns import Patterns
 from quorum.config.checks import Check
 
@@ -41,7 +41,7 @@ class Structures:
                 return failed("is JSON, but not an object")
             absent = [key for key in check.required_keys if key not in document]
             if absent:
-                return counted(len(check.required_keys), absent, "lacks the key")
+                return share_sound(len(check.required_keys), absent, "lacks the key")
         return self._against(check.json_schema, document) if check.json_schema else PASSED
 
     def _against(self, schema: dict[str, Any], document: Any) -> Finding:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-from quorum.checks.base import PASSED, Finding, Output, counted, failed
+from quorum.checks.base import PASSED, Finding, Output, failed, share_sound
 
 # Fewer ordinary words than this may be a name, a code or a loan that needs no translation.
 _FEWEST_WORDS = 4
@@ -60,7 +60,7 @@ def placeholders(output: Output) -> Finding:
     wanted = Counter(_PLACEHOLDER.findall(output.source))
     lost = wanted - Counter(_PLACEHOLDER.findall(output.text))
     names = [name + ">" if name[0] == "<" else name for name in lost.elements()]
-    return counted(wanted.total(), names, "lost the placeholder")
+    return share_sound(wanted.total(), names, "lost the placeholder")
 
 
 def numbers(output: Output) -> Finding:
@@ -72,7 +72,7 @@ def numbers(output: Output) -> Finding:
         # The reference shows which numbers a good translation spells out or converts.
         excused = set(_lost(lost, output.reference))
         lost = [number for number in lost if number not in excused]
-    return counted(len(wanted), [number[0] for number in lost], "lost the number")
+    return share_sound(len(wanted), [number[0] for number in lost], "lost the number")
 
 
 def _lost(wanted: Iterable[re.Match[str]], text: str) -> list[re.Match[str]]:

@@ -7,13 +7,17 @@ from statistics import NormalDist
 
 import numpy as np
 
+from quorum.calibration import tiers
 from quorum.calibration.assess import Assessment
 from quorum.config.plan import Stratum
 from quorum.gate.run_rows import Matchup, Reading
+from quorum.reporting.rows import ALL
 from quorum.sampling.comparisons import Comparison
 from quorum.sampling.rules.findings import Evidence, overall
 from quorum.sampling.view import ComparisonView, StratumView
 from quorum.stats.wilson import Interval, tally, wilson
+
+_Views = list[tuple[StratumView, ComparisonView]]
 
 
 @dataclass
@@ -21,7 +25,7 @@ class _Group:
     """What a matchup is made from: for each judge, its comparison in each language."""
 
     strata: list[StratumView] = field(default_factory=list)
-    by_judge: dict[str, list[tuple[StratumView, ComparisonView]]] = field(default_factory=dict)
+    by_judge: dict[str, _Views] = field(default_factory=dict)
 
 
 def _opponents(stratum: Stratum, model: str) -> list[str]:
@@ -39,34 +43,36 @@ def matchups(
             views = [v for v in stratum.comparisons if {*v.comparison[2:4]} == {model, anchor}]
             if not views and config.definition.rubric is None:
                 continue
-            for language in (config.language, "all"):
+            for language in (config.language, ALL):
                 group = groups[config.task, language, model, anchor]
                 group.strata.append(stratum)
                 for view in views:
                     group.by_judge.setdefault(view.comparison.judge, []).append((stratum, view))
-    pools = {key for key, group in groups.items() if key[1] == "all" and len(group.strata) > 1}
-    keys = sorted(
-        (key for key in groups if key[1] != "all" or key in pools), key=pools.__contains__
-    )
+    pools = {key for key, group in groups.items() if key[1] == ALL and len(group.strata) > 1}
+    keys = sorted((key for key in groups if key[1] != ALL or key in pools), key=pools.__contains__)
     n_votes = sum(
-        assessment.pooled_evidence(view.comparison for _, view in parts).tier == "HUMAN_CALIBRATED"
+        _calibration(parts, assessment).tier == tiers.Tier.HUMAN_CALIBRATED
         for key in keys
         for parts in groups[key].by_judge.values()
     )
     for task, language, model, anchor in keys:
-        group, pool = groups[task, language, model, anchor], (task, "all", model, anchor)
+        group, pool = groups[task, language, model, anchor], (task, ALL, model, anchor)
         pooled = pool in pools and all(s.config.stop.scope == "pooled" for s in groups[pool].strata)
         yield Matchup(
             task=task,
             language=language,
             model=model,
             anchor=anchor,
-            required=pooled == (language == "all"),
+            required=pooled == (language == ALL),
             identical=_identical(group, margin),
             readings=tuple(
                 _reading(parts, model, assessment, n_votes) for parts in group.by_judge.values()
             ),
         )
+
+
+def _calibration(views: _Views, assessment: Assessment) -> tiers.Evidence:
+    return assessment.pooled_evidence(view.comparison for _, view in views)
 
 
 def _identical(group: _Group, margin: float) -> bool:
@@ -81,16 +87,11 @@ def _identical(group: _Group, margin: float) -> bool:
     )
 
 
-def _reading(
-    views: Sequence[tuple[StratumView, ComparisonView]],
-    model: str,
-    assessment: Assessment,
-    n_votes: int,
-) -> Reading:
+def _reading(views: _Views, model: str, assessment: Assessment, n_votes: int) -> Reading:
     parts = [_from_the_side_of(model, Evidence.of(*view)) for view in views]
     found, first = overall(parts), parts[0]
     counts, conclusion, stop = found.counts, found.conclusion, first.stratum.stop
-    calibration = assessment.pooled_evidence(view.comparison for _, view in views)
+    calibration = _calibration(views, assessment)
     # Bonferroni: any reading can fail the gate. PASS needs them all, which takes no correction.
     tail = NormalDist().cdf(-conclusion.z) / max(n_votes, 1)
     too_few = counts.missing_share > stop.max_missing

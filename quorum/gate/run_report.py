@@ -11,6 +11,7 @@ from quorum.gate.run_rows import BlockingCheck, Matchup
 from quorum.gate.sheet import Decision, Entry, Sheet
 from quorum.gate.wording import some
 from quorum.reporting.formats import counted
+from quorum.reporting.rows import ALL
 from quorum.version import __version__
 
 
@@ -75,7 +76,7 @@ def _conclude(
 def _conditions(matchups: Sequence[Matchup]) -> Iterator[str]:
     languages: defaultdict[str, dict[str, None]] = defaultdict(dict)
     for matchup in matchups:
-        for reading in matchup.readings if matchup.language != "all" else ():
+        for reading in matchup.readings if matchup.language != ALL else ():
             if reading.is_metric:
                 standing = "is a metric, so it is advisory"
             elif reading.counts:
@@ -85,7 +86,7 @@ def _conditions(matchups: Sequence[Matchup]) -> Iterator[str]:
             languages[f"{reading.judge} {standing} for {matchup.task}"][matchup.language] = None
     for statement, names in languages.items():
         yield f"The judge {statement} in {some(list(names), 'language')}."
-    if any(matchup.required and matchup.language == "all" for matchup in matchups):
+    if any(matchup.required and matchup.language == ALL for matchup in matchups):
         yield "The run sampled languages as a pool, so PASS holds for the pool, not for each."
     if identical := sum(matchup.identical and matchup.required for matchup in matchups):
         yield f"The outputs are identical in {counted(identical, 'comparison')}."

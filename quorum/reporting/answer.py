@@ -9,8 +9,14 @@ from quorum.calibration.tiers import Tier
 from quorum.reporting.formats import counted, listed, number, percent, percent_span, span
 from quorum.reporting.grouping import grouped
 from quorum.reporting.report import Report
-from quorum.reporting.rows import ALL, ComparisonRow
-from quorum.reporting.selection import judge_label, languages_of, leading_rows, tasks_of
+from quorum.reporting.rows import ComparisonRow
+from quorum.reporting.selection import (
+    judge_label,
+    languages_of,
+    leading_rows,
+    pooled_leaderboard,
+    tasks_of,
+)
 
 
 @dataclass(frozen=True)
@@ -162,9 +168,7 @@ def _from_pairs(report: Report, rows: Sequence[ComparisonRow]) -> str:
         return f"{claim(rows[0])} {scope}."
     if champion := _champion(rows):
         return f"{champion} beats the {counted(len(_models(rows)) - 1, 'other model')} {scope}."
-    board = [
-        r for r in report.leaderboard if (r.task, r.language, r.provider) == (task, ALL, judge)
-    ]
+    board = pooled_leaderboard(report, task, judge)
     leaders = [row.model for row in board if row.rank_low == 1]
     if len(leaders) == 1:
         return f"{leaders[0]} ranks first of {len(board)} models {scope}."

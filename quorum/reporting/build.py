@@ -90,10 +90,11 @@ def _output_rows(strata: Sequence[StratumView]) -> tuple[list[OutputRow], list[C
     outputs, checks, checker = [], [], Checker()
     for stratum in strata:
         task = stratum.config.definition
-        asked = [(item, checks_for(task, item)) for item in stratum.items]
+        items = stratum.items
+        applying = [checks_for(task, item) for item in items]
         for model, made in stratum.outputs.items():
             figures = output_figures(
-                [(asked[slot[0]][0], made[slot], asked[slot[0]][1]) for slot in sorted(made)],
+                [(items[at], made[at, sample], applying[at]) for at, sample in sorted(made)],
                 translation=task.kind == "translation",
                 checker=checker,
             )

@@ -176,7 +176,7 @@ def _surviving(contests: Sequence[Contest]) -> dict[Comparison, bool]:
 
 def _at_equal_length(contests: Sequence[Contest]) -> dict[Comparison, LengthControlled | None]:
     controlled: dict[Comparison, LengthControlled | None] = {}
-    for of_stratum in grouped(contests, lambda c: c.key[:2]).values():
+    for of_stratum in grouped(contests, lambda c: (c.key.task, c.key.language)).values():
         stratum = of_stratum[0].stratum
         lengths = {model: _mean_lengths(stratum, model) for model in stratum.outputs}
         for rivals in grouped(of_stratum, lambda c: (c.key.anchor, c.key.judge)).values():

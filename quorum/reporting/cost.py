@@ -1,7 +1,6 @@
 """What a run spent. Work that it reused from other runs cost it nothing."""
 
 import math
-from collections import defaultdict
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +10,7 @@ from quorum.config.plan import Plan
 from quorum.judging.budget import unsettled_usd
 from quorum.records.calls import Call
 from quorum.records.outputs import EngineUse
+from quorum.reporting.grouping import grouped
 from quorum.reporting.rows import CostRow, EngineRow
 from quorum.store import Store
 
@@ -60,9 +60,7 @@ def _busy_seconds(calls: pa.Table) -> float:
 
 
 def engine_rows(store: Store) -> list[EngineRow]:
-    by_model: dict[str, list[EngineUse]] = defaultdict(list)
-    for use in store.read(EngineUse):
-        by_model[use.model].append(use)
+    by_model = grouped(store.read(EngineUse), lambda use: use.model)
     return [
         EngineRow(
             model=model,

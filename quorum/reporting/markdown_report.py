@@ -7,8 +7,13 @@ from quorum.reporting.answer import findings, headline
 from quorum.reporting.escaping import markdown, markdown_code, markdown_table
 from quorum.reporting.leaderboard_table import leaderboard_markdown
 from quorum.reporting.report import Report
-from quorum.reporting.rows import ALL
-from quorum.reporting.selection import judge_label, shown_judges, tasks_of, worth_showing
+from quorum.reporting.selection import (
+    judge_label,
+    pooled_leaderboard,
+    shown_judges,
+    tasks_of,
+    worth_showing,
+)
 
 
 def render_markdown(report: Report) -> str:
@@ -20,16 +25,13 @@ def _bullets(lines: Iterable[str]) -> str:
     return "\n".join(f"- {markdown(line)}" for line in lines)
 
 
+def _table(table: tables.Table) -> str:
+    return markdown_table(table.header, table.rows) if table.rows else ""
+
+
 def _section(title: str, *parts: tables.Table | str) -> list[str]:
     """Nothing at all if it has no content."""
-    blocks = [
-        part
-        if isinstance(part, str)
-        else markdown_table(part.header, part.rows)
-        if part.rows
-        else ""
-        for part in parts
-    ]
+    blocks = [part if isinstance(part, str) else _table(part) for part in parts]
     return [f"## {markdown(title)}", *blocks] if any(blocks) else []
 
 
@@ -51,8 +53,7 @@ def _answer(report: Report) -> Iterator[str]:
 def _leaderboards(report: Report) -> Iterator[str]:
     for task in tasks_of(report):
         for judge in shown_judges(report, task):
-            where = task, ALL, judge
-            if rows := [r for r in report.leaderboard if (r.task, r.language, r.provider) == where]:
+            if rows := pooled_leaderboard(report, task, judge):
                 title = f"Leaderboard: {task}, {judge_label(report, judge)}"
                 yield from _section(title, leaderboard_markdown(rows), f"Tier: {rows[0].tier}")
 

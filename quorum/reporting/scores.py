@@ -49,10 +49,8 @@ def _columns(
     scale = _METRIC_SCALE if judge.is_metric else _RUBRIC_SCALE
     columns: dict[str, ScoreColumn] = {}
     for score in scores:
-        answer, rubric = (
-            score.answer,
-            rubric_for(stratum.config.definition, stratum.items[score.position]),
-        )
+        answer = score.answer
+        rubric = rubric_for(stratum.config.definition, stratum.items[score.position])
         for dimension in [judge.provider] if judge.is_metric or not rubric else rubric.dimensions:
             if dimension not in columns:
                 columns[dimension] = ScoreColumn([], [], Counter(), scale)

@@ -7,7 +7,7 @@ from quorum.calibration.assess import PANEL
 from quorum.calibration.tiers import Tier
 from quorum.reporting.grouping import grouped
 from quorum.reporting.report import Report
-from quorum.reporting.rows import ALL, ComparisonRow
+from quorum.reporting.rows import ALL, ComparisonRow, LeaderboardRow
 from quorum.reporting.tables import Columns
 
 
@@ -45,6 +45,11 @@ def tasks_of(report: Report) -> list[str]:
 
 def languages_of(report: Report, task: str) -> list[str]:
     return [row.language for row in report.strata if row.task == task]
+
+
+def pooled_leaderboard(report: Report, task: str, judge: str) -> list[LeaderboardRow]:
+    where = task, ALL, judge
+    return [row for row in report.leaderboard if (row.task, row.language, row.provider) == where]
 
 
 def leading_rows(report: Report, rows: Sequence[ComparisonRow]) -> list[ComparisonRow]:

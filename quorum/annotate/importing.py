@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from quorum.annotate.locating import Locator
+from quorum.config.task import SCALE
 from quorum.errors import QuorumError
 from quorum.records.labels import Label
 from quorum.sampling.view import RunView
@@ -152,7 +153,7 @@ def _read_scores(
     table: Table, columns: dict[str, str], locator: Locator, run_id: str, options: ImportOptions
 ) -> Imported:
     given = _scores(table, columns, -1 if options.lower_is_better else 1)
-    on_scale = all(value in (1, 2, 3, 4, 5) for scores in given for value in scores.values())
+    on_scale = all(value in SCALE for scores in given for value in scores.values())
     imported = Imported()
     imported.notes.append(
         "The scores are whole numbers from 1 to 5, so they are taken as the rubric's."

@@ -19,6 +19,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from quorum.annotate.desks import Desk, Refused, Workload, open_desks
 from quorum.annotate.guard import Guard
 from quorum.annotate.tokens import load_secret, token_for
+from quorum.config.task import SCALE
 from quorum.errors import QuorumError
 from quorum.records.labels import Label
 from quorum.sampling.replay import load_run
@@ -38,7 +39,7 @@ class Undo(BaseModel):
 class Vote(Undo):
     winner: Literal["a", "b", "tie"] | None = None
     # One mapping per output, in the order shown.
-    scores: list[dict[str, Annotated[int, Field(ge=1, le=5)]]] = []
+    scores: list[dict[str, Annotated[int, Field(ge=SCALE[0], le=SCALE[-1])]]] = []
 
 
 def build_app(desks: Mapping[str, Desk], addresses: Collection[str] = ()) -> FastAPI:

@@ -10,6 +10,9 @@ from quorum.config.base import Settings
 from quorum.config.checks import Check
 from quorum.keys import digest
 
+# The scores that a judge or a person may give on a rubric's dimension.
+SCALE = (1, 2, 3, 4, 5)
+
 
 class Rubric(Settings):
     """Renders both the pointwise and the pairwise prompt."""

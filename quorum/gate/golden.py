@@ -7,8 +7,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from quorum.config.task import SCALE
 from quorum.errors import QuorumError, invalid, suggestion
-from quorum.gate import policy
 from quorum.gate.evidence import Calibration
 from quorum.gate.suite import Suite, rows_by_case
 from quorum.tasks.documents import file_kind, read_document
@@ -59,7 +59,7 @@ def _scores(given: Any, dimensions: list[str], where: str) -> dict[str, int]:
 def _score(value: Any, where: str) -> int:
     with suppress(ValueError):
         number = float(str(value).replace(",", "."))
-        if number in range(policy.LOWEST_SCORE, policy.HIGHEST_SCORE + 1):
+        if number in SCALE:
             return int(number)
     raise QuorumError(f"{where}: {value!r:.40} is no label. Give a whole number from 1 to 5.")
 

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from enum import StrEnum
 
+from quorum.config.task import SCALE
+
 CHECKS_WEIGHT = 0.6
 JUDGE_WEIGHT = 0.4
 PASS_SCORE = 0.85
@@ -13,8 +15,7 @@ FEWEST_GOLDEN_CASES = 10
 # With a larger share of a suite unscored by a judge that counts, the gate does not pass.
 MOST_MISSING = 0.10
 
-LOWEST_SCORE = 1
-HIGHEST_SCORE = 5
+LOWEST_SCORE, HIGHEST_SCORE = SCALE[0], SCALE[-1]
 
 
 class Verdict(StrEnum):

@@ -28,7 +28,7 @@ class Capacity:
     @classmethod
     def of_cluster(cls) -> "Capacity":
         """From the autoscaler's node types, or else from the live nodes."""
-        live = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        live = _live_nodes()
         launchable = autoscaler.launchable_nodes()
         if launchable is None:
             is_open = autoscaler.has_node_types()
@@ -94,8 +94,12 @@ def settle(model: ModelConfig, capacity: Capacity) -> ModelConfig:
 
 def is_refused(needs: Resources) -> bool:
     """Whether no node has these resources, even in use, and the autoscaler can launch none."""
-    live = Capacity([node["Resources"] for node in ray.nodes() if node["Alive"]])
+    live = Capacity(_live_nodes())
     return not live.fits([needs]) and autoscaler.refuses(needs)
+
+
+def _live_nodes() -> list[Resources]:
+    return [node["Resources"] for node in ray.nodes() if node["Alive"]]
 
 
 def _choose_engine(model: ModelConfig, capacity: Capacity) -> str:

@@ -61,11 +61,11 @@ async def generate_hosted(
             taker.result()
 
     if caller.stopped:
-        yield ModelFailure(name, f"{name} could not generate. {caller.stopped.reason}")
+        yield ModelFailure.of(work, caller.stopped.reason)
     elif missing:
-        yield ModelFailure(
-            name,
-            f"{name} could not generate. Its endpoint left {len(missing)} of {len(work.requests)} "
+        yield ModelFailure.of(
+            work,
+            f"Its endpoint left {len(missing)} of {len(work.requests)} "
             f"requests unanswered ({missing[0].reason}). Run again with the same run_id.",
         )
 
@@ -96,9 +96,8 @@ async def _converse(
 def _request(endpoint: Endpoint, prompt: Prompt) -> Request:
     sampling = prompt.sampling
     # Most closed models answer a sampling setting with an error.
-    is_free = takes_temperature(endpoint.provider, endpoint.model) or not _CLOSED_MODELS.match(
-        endpoint.model
-    )
+    is_closed = _CLOSED_MODELS.match(endpoint.model)
+    is_free = not is_closed or takes_temperature(endpoint.provider, endpoint.model)
     return Request(
         prompt.system,
         prompt.messages,

@@ -13,6 +13,7 @@ from quorum.generation.files import WANTED, require_safetensors, unwanted
 from quorum.resources import shipped
 
 _PATIENCE_SECONDS = 10
+_REFUSALS = (401, 403, 404)
 
 
 def commit_of(model: ModelConfig) -> str:
@@ -53,11 +54,7 @@ def _is_cached(repository: str, commit: str | None) -> bool:
 
 
 def _is_refusal(error: Exception) -> bool:
-    return isinstance(error, errors.HfHubHTTPError) and error.response.status_code in (
-        401,
-        403,
-        404,
-    )
+    return isinstance(error, errors.HfHubHTTPError) and error.response.status_code in _REFUSALS
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from quorum.config.model import ModelConfig
 from quorum.config.task import Sampling, Task
@@ -36,6 +37,10 @@ class ModelFailure:
     model: str
     # One line that names the model, the cause and the fix.
     reason: str
+
+    @classmethod
+    def of(cls, work: ModelWork, cause: str) -> Self:
+        return cls(work.model.name, f"{work.model.name} could not generate. {cause}")
 
 
 def request_for(

@@ -17,9 +17,7 @@ from quorum.generation.watchdog import Watchdog
 from quorum.generation.worker import Status
 from quorum.records.outputs import EngineUse, Generation
 
-__all__ = ["ModelFailure", "ModelWork", "generate"]
-
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 Result = Generation | EngineUse | ModelFailure
 
@@ -45,7 +43,7 @@ def generate(work: Sequence[ModelWork], stop: threading.Event) -> Iterator[Resul
         try:
             queued.append(ModelWork(settle(each.model, capacity), each.requests))
         except QuorumError as error:
-            yield _failure(each, str(error))
+            yield ModelFailure.of(each, str(error))
 
     running: list[_Run] = []
     try:
@@ -102,7 +100,7 @@ class _Run:
             cause = problem or self._pool.error or "Ray Data ended before all outputs had come."
             yield from self.end()
             if self._unanswered:
-                yield _failure(self._work, cause)
+                yield ModelFailure.of(self._work, cause)
         elif now - self._accounted_at > _USE_SECONDS:
             self._accounted_at = now
             yield from self._watchdog.uses(now)
@@ -154,14 +152,10 @@ class _Run:
             _ANNOUNCE_WAIT_SECONDS, model.node_timeout / 2
         )
         if is_waiting and not self._wait_announced:
-            logger.warning(
+            log.warning(
                 "%s is waiting for a node with %s, for up to %g s.",
                 model.name,
                 in_words(self.needs),
                 model.node_timeout,
             )
         self._wait_announced = is_waiting
-
-
-def _failure(work: ModelWork, cause: str) -> ModelFailure:
-    return ModelFailure(work.model.name, f"{work.model.name} could not generate. {cause}")

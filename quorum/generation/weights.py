@@ -48,9 +48,8 @@ def check_runnable(model: ModelConfig) -> None:
         require_installed(model.engine)
     elif not is_installed("vllm"):
         require_installed("transformers")
-    if model.engine not in ENGINES and not find_spec(
-        package := model.engine.split(":")[0].split(".")[0]
-    ):
+    package = model.engine.split(":")[0].split(".")[0]
+    if model.engine not in ENGINES and not find_spec(package):
         raise QuorumError(f"The engine of {model.name} is in {package}, which is not installed.")
 
 

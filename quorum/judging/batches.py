@@ -161,7 +161,7 @@ class Batcher:
         return outcome
 
     async def _give_up(self, outcome: Fault | Stopped, entries: Sequence[_Entry]) -> None:
-        unsure = isinstance(outcome, Fault) and outcome.kind in ("server", "timeout", "dropped")
+        unsure = isinstance(outcome, Fault) and outcome.leaves_doubt
         if isinstance(outcome, Fault) and unsure:
             lost = Fault("dropped", outcome.message)
             self._journal.add(

@@ -6,10 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from quorum.config.judge import Endpoint, JudgeConfig
 from quorum.errors import QuorumError
 from quorum.judging.journal import Journal
-from quorum.judging.prices import rates
 from quorum.records.base import now
 from quorum.records.calls import BatchMember, Call, Hold
 from quorum.records.judgments import Stopped
@@ -36,25 +34,6 @@ class Budget(Protocol):
     async def abandon(self, owner: str) -> None:
         """Counts an owner's holds as spent, as the process that could settle them is gone."""
         ...
-
-
-def require_prices(endpoints: Mapping[str, Endpoint] | Iterable[JudgeConfig]) -> None:
-    """Refuses a budget over judges, or hosted candidates by name, whose price is unknown."""
-    named = (
-        endpoints.items() if isinstance(endpoints, Mapping) else ((j.name, j) for j in endpoints)
-    )
-    for name, endpoint in named:
-        if rates(endpoint):
-            continue
-        fix = (
-            f"Set judge.{name}.price.input=... and judge.{name}.price.output=..."
-            if isinstance(endpoint, JudgeConfig)
-            else "Add `price: {input: ..., output: ...}` to its endpoint"
-        )
-        raise QuorumError(
-            f"budget_usd cannot be enforced, as the price of {endpoint.model} ({name}) is unknown. "
-            f"{fix} (US dollars per million tokens; 0 for a free server)."
-        )
 
 
 def unsettled_usd(store: Store) -> dict[str, float]:

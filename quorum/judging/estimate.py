@@ -8,13 +8,11 @@ import pyarrow.compute as pc
 from quorum.config.judge import JudgeConfig
 from quorum.judging.packing import packs_of
 from quorum.judging.prices import cost, worst_cost
-from quorum.judging.prompts import judgment_key, member_cap, request_for
+from quorum.judging.prompts import member_cap, request_for
 from quorum.judging.providers.base import Usage
 from quorum.judging.tokens import typical_input, worst_usage
 from quorum.records.judgments import Judgment, Question
 from quorum.store import Store
-
-__all__ = ["Estimate", "estimate", "judgment_key", "stored_keys"]
 
 # The share of the room for justifications, and of that for thinking, that a reply is taken to use.
 _TYPICAL_SHARE = 1 / 3

@@ -17,7 +17,7 @@ from quorum.judging.collector import Collector, uncollected
 from quorum.judging.journal import Journal
 from quorum.judging.limiter import Limiters
 from quorum.judging.packing import Pack, packs_of
-from quorum.judging.prompts import judgment_key, key_under
+from quorum.judging.prompts import key_under
 from quorum.judging.providers.base import BatchProvider, Provider
 from quorum.judging.providers.registry import batch_limits, build_provider
 from quorum.judging.reading import Reading
@@ -25,8 +25,6 @@ from quorum.judging.solver import PackSolver
 from quorum.records.calls import BatchMember
 from quorum.records.judgments import Answer, Judgment, Question, Stopped
 from quorum.store import Store
-
-__all__ = ["OpenJudge", "judgment_key", "open_judge"]
 
 # How long calls in flight may take to end once the judge is closed.
 GRACE_SECONDS = 3.0

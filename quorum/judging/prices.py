@@ -1,12 +1,14 @@
 """What calls cost in US dollars. An unknown price is None, never zero."""
 
 import time
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
-from quorum.config.judge import Endpoint
+from quorum.config.judge import Endpoint, JudgeConfig
+from quorum.errors import QuorumError
 from quorum.judging.providers.base import Usage
 from quorum.judging.providers.registry import PROVIDERS
 
@@ -65,6 +67,25 @@ def rates(endpoint: Endpoint, input_tokens: int = 0) -> Rates | None:
         return None
     tiers = _listed(entry.price_id, endpoint.model, int(time.time() // _SECONDS_A_DAY))
     return next((rate for start, rate in tiers if input_tokens > start), None)
+
+
+def require_prices(endpoints: Mapping[str, Endpoint] | Iterable[JudgeConfig]) -> None:
+    """Refuses a budget over judges, or hosted candidates by name, whose price is unknown."""
+    named = (
+        endpoints.items() if isinstance(endpoints, Mapping) else ((j.name, j) for j in endpoints)
+    )
+    for name, endpoint in named:
+        if rates(endpoint):
+            continue
+        fix = (
+            f"Set judge.{name}.price.input=... and judge.{name}.price.output=..."
+            if isinstance(endpoint, JudgeConfig)
+            else "Add `price: {input: ..., output: ...}` to its endpoint"
+        )
+        raise QuorumError(
+            f"budget_usd cannot be enforced, as the price of {endpoint.model} ({name}) is unknown. "
+            f"{fix} (US dollars per million tokens; 0 for a free server)."
+        )
 
 
 @lru_cache(maxsize=256)

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from quorum.config.judge import JudgeConfig
-from quorum.config.task import Rubric
+from quorum.config.task import SCALE, Rubric
 from quorum.judging.providers.base import Request
 from quorum.keys import digest
 from quorum.records.judgments import Question
@@ -17,7 +17,6 @@ PROMPT_VERSION = 1
 
 WINNERS = ("A", "B", "tie")
 CONFIDENCES = ("low", "medium", "high")
-SCALE = (1, 2, 3, 4, 5)
 
 _RULES = """\
 Reply with one JSON object and nothing else: {{"results": [...]}}, with exactly one member for \

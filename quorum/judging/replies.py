@@ -8,7 +8,8 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from quorum.judging.prompts import CONFIDENCES, SCALE, WINNERS
+from quorum.config.task import SCALE
+from quorum.judging.prompts import CONFIDENCES, WINNERS
 from quorum.text import well_formed
 
 _OPENING = re.compile(r'\{\s*"|\[\s*\{')

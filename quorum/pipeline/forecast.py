@@ -11,8 +11,9 @@ from quorum.config.plan import Stratum
 from quorum.generation.requests import ModelWork
 from quorum.judging.budget import unsettled_usd
 from quorum.judging.cache import JudgmentCache
-from quorum.judging.estimate import Estimate, estimate, judgment_key
+from quorum.judging.estimate import Estimate, estimate
 from quorum.judging.prices import cost, worst_cost
+from quorum.judging.prompts import judgment_key
 from quorum.judging.providers.base import Usage
 from quorum.judging.tokens import BYTES_PER_TOKEN, size_of
 from quorum.pipeline.prepare import Prepared

@@ -13,7 +13,7 @@ from quorum.config.plan import Plan
 from quorum.errors import QuorumError
 from quorum.generation.requests import ModelWork
 from quorum.generation.weights import check_runnable
-from quorum.judging.budget import require_prices
+from quorum.judging.prices import require_prices
 from quorum.judging.providers.registry import api_key_for, batch_limits, with_environment
 from quorum.pipeline.outputs import OutputBook
 from quorum.pipeline.resume import continued, pin_weights

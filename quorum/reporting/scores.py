@@ -10,6 +10,7 @@ from quorum.calibration.against_people import deciding_kappa
 from quorum.calibration.assess import Assessment
 from quorum.calibration.tiers import Evidence, Tier
 from quorum.config.judge import JudgeConfig
+from quorum.config.task import SCALE
 from quorum.records.judgments import Missing
 from quorum.reporting.rows import ScoreRow
 from quorum.reporting.signature import settings_of, signature
@@ -17,7 +18,7 @@ from quorum.sampling.view import Score, StratumView
 from quorum.stats import means
 from quorum.tasks.prompts import rubric_for
 
-_RUBRIC_SCALE, _METRIC_SCALE = (1, 5), (0, 100)
+_RUBRIC_SCALE, _METRIC_SCALE = (SCALE[0], SCALE[-1]), (0, 100)
 
 
 @dataclass(frozen=True)

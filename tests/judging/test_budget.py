@@ -4,9 +4,10 @@ import pytest
 
 from quorum.config.judge import JudgeConfig
 from quorum.errors import QuorumError
-from quorum.judging.budget import Ledger, require_prices, unsettled_usd
+from quorum.judging.budget import Ledger, unsettled_usd
 from quorum.judging.estimate import estimate
 from quorum.judging.judge import open_judge
+from quorum.judging.prices import require_prices
 from quorum.judging.providers.base import Fault
 from quorum.records.calls import Call, Hold
 from quorum.records.judgments import Stopped

@@ -12,7 +12,8 @@ import sacrebleu
 from quorum.config.judge import JudgeConfig
 from quorum.config.task import Rubric
 from quorum.judging.estimate import estimate, stored_keys
-from quorum.judging.judge import judgment_key, open_judge
+from quorum.judging.judge import open_judge
+from quorum.judging.prompts import judgment_key
 from quorum.records.calls import Call
 from quorum.records.judgments import Judgment, Question
 from quorum.store import Store

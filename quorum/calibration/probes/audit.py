@@ -14,9 +14,10 @@ from quorum.calibration.probes.specimens import Specimen, specimens
 from quorum.config.judge import JudgeConfig
 from quorum.config.plan import Plan
 from quorum.errors import QuorumError
-from quorum.judging.budget import Ledger, require_prices
+from quorum.judging.budget import Ledger
 from quorum.judging.judge import open_judge
 from quorum.judging.limiter import Limiters
+from quorum.judging.prices import require_prices
 from quorum.judging.providers.registry import api_key_for
 from quorum.records.base import now
 from quorum.records.calls import Call

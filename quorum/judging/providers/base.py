@@ -72,6 +72,11 @@ class Fault:
     retry_after: float | None = None
     limits: Limits = Limits()
 
+    @property
+    def leaves_doubt(self) -> bool:
+        """Whether the provider may have done what it was asked all the same."""
+        return self.kind in ("server", "timeout", "dropped")
+
 
 class Provider(Protocol):
     """Built as `Provider(endpoint, api_key)` in the process that uses it."""
@@ -88,8 +93,8 @@ class BatchProvider(Provider, Protocol):
     async def submit(self, requests: Mapping[str, Request]) -> str | Fault:
         """Creates one batch from requests by id, and returns the batch's id.
 
-        Ids are 1 to 64 of A-Z, a-z, 0-9, _ and -. After a "timeout", "dropped" or "server" fault
-        the batch may exist and be billed, so it must not simply be created again.
+        Ids are 1 to 64 of A-Z, a-z, 0-9, _ and -. After a fault that `leaves_doubt`, the batch
+        may exist and be billed, so it must not simply be created again.
         """
         ...
 

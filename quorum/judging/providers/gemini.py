@@ -14,7 +14,12 @@ from quorum.judging.providers.faults import HttpError
 from quorum.judging.providers.sdk import BATCH_SECONDS, NO_KEY, Results, SdkBatchProvider, given
 
 _REFUSALS = ("SAFETY", "PROHIBITED_CONTENT", "BLOCKLIST", "SPII", "RECITATION", "LANGUAGE")
-_STOPS: dict[str, Stop] = {"STOP": "done", "MAX_TOKENS": "truncated", "CONTINUATION": "truncated"}
+_STOPS: dict[str, Stop] = {
+    "STOP": "done",
+    "MAX_TOKENS": "truncated",
+    "CONTINUATION": "truncated",
+    **dict.fromkeys(_REFUSALS, "refused"),
+}
 _ENDED = ("SUCCEEDED", "FAILED", "CANCELLED", "EXPIRED")
 # An error in a batch has a gRPC code in place of a status.
 _STATUSES = {3: 400, 5: 404, 7: 403, 8: 429, 9: 400, 16: 401}
@@ -126,7 +131,7 @@ def _reply(response: types.GenerateContentResponse) -> Reply:
     reason = candidate.finish_reason.value if candidate.finish_reason else ""
     return Reply(
         text="".join(part.text or "" for part in parts if not part.thought),
-        stop="refused" if reason in _REFUSALS else _STOPS.get(reason, "malformed"),
+        stop=_STOPS.get(reason, "malformed"),
         usage=usage,
         model_version=response.model_version,
         reasoning="".join(part.text or "" for part in parts if part.thought) or None,

@@ -87,8 +87,7 @@ class OpenAI(ChatCompletions, SdkBatchProvider):
         if isinstance(file, HttpError | Fault):
             fault = self._fault(file) if isinstance(file, HttpError) else file
             # An upload costs nothing, however it ended.
-            is_in_doubt = fault.kind in ("server", "timeout", "dropped")
-            return replace(fault, kind="unreachable") if is_in_doubt else fault
+            return replace(fault, kind="unreachable") if fault.leaves_doubt else fault
         batch = await self._client.batches.create(
             input_file_id=file.id, endpoint="/v1/chat/completions", completion_window="24h"
         )

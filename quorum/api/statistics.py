@@ -53,21 +53,21 @@ def bradley_terry(
     A vote is (left, right, winner), the winner being "left", "right" or "tie". Votes with the same
     fourth member, such as a prompt's id, are resampled together.
     """
-    by_pair: dict[tuple[str, str], list[tuple[str, float]]] = {}
-    for index, (left, right, winner, *item) in enumerate(votes):
-        if winner not in _SCORES:
-            raise unknown("winner", winner, _SCORES)
-        if left != right:
-            by_pair.setdefault((left, right), []).append((str(item or index), _SCORES[winner]))
-    models = {model for pair in by_pair for model in pair}
+    games = ratings.games_of(
+        (left, right, str(item or index), _score(winner))
+        for index, (left, right, winner, *item) in enumerate(votes)
+    )
+    models = {model for g in games for model in (g.model, g.other)}
     for anchor in set(anchors) - models:
         raise unknown("anchor", anchor, models)
-    games = [
-        ratings.Games(*pair, [item for item, _ in cast], np.array([score for _, score in cast]))
-        for pair, cast in by_pair.items()
-    ]
     board = ratings.leaderboard(games, anchors, seed=seed)
     return [
         Rating(r.model, r.rating, r.ci_low, r.ci_high, r.rank_low, r.rank_high, board.note)
         for r in board.ratings
     ]
+
+
+def _score(winner: str) -> float:
+    if winner not in _SCORES:
+        raise unknown("winner", winner, _SCORES)
+    return _SCORES[winner]

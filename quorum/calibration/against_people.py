@@ -12,7 +12,7 @@ from quorum.calibration.rows import AnnotatorPair, People, ScoreAgreement
 from quorum.calibration.tiers import CALIBRATED_ITEMS, passes_calibration
 from quorum.calibration.verdicts import Verdicts, is_decisive, positions_of
 from quorum.stats.agreement import Estimate, adjacent_agreement, agreement, cohen_kappa
-from quorum.stats.wilson import Floats
+from quorum.stats.arrays import Floats
 
 
 @dataclass(frozen=True)

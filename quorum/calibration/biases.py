@@ -7,7 +7,7 @@ import numpy as np
 from quorum.calibration.human import Pair
 from quorum.calibration.verdicts import Verdicts, is_decisive, positions_of
 from quorum.stats.agreement import Estimate, agreement, proportion
-from quorum.stats.wilson import Floats
+from quorum.stats.arrays import Floats
 
 
 def first_position_rate(verdicts: Sequence[Verdicts]) -> Estimate | None:

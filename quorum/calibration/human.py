@@ -8,7 +8,7 @@ import numpy as np
 
 from quorum.records.labels import Label, population_key, subject_key
 from quorum.sampling.view import StratumView
-from quorum.stats.wilson import Floats
+from quorum.stats.arrays import Floats
 
 Pair = tuple[str, str]
 _FOR_A = {"a": 1.0, "b": 0.0, "tie": 0.5}

@@ -11,7 +11,7 @@ from quorum.calibration.tiers import passes_calibration
 from quorum.calibration.verdicts import Verdicts
 from quorum.config.plan import Stratum
 from quorum.stats.agreement import Estimate
-from quorum.stats.wilson import Floats
+from quorum.stats.arrays import Floats
 
 
 def judge_row(

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from quorum.calibration.human import overall
 from quorum.records.judgments import Judgment
 from quorum.sampling.view import ComparisonView, Score, StratumView
-from quorum.stats.wilson import Floats
+from quorum.stats.arrays import Floats
 
 _RESULTS = {"win": 1.0, "loss": 0.0, "tie": 0.5, "missing": np.nan}
 _FOR_SLOT_A = {"A": 1.0, "B": 0.0, "tie": 0.5}

@@ -15,8 +15,9 @@ from quorum.reporting.signature import signature
 from quorum.sampling.comparisons import Comparison
 from quorum.sampling.rules import findings
 from quorum.sampling.view import StratumView, Verdict
+from quorum.stats.arrays import Floats
 from quorum.stats.length import LengthControlled, Lengths, length_controlled
-from quorum.stats.wilson import Floats, Interval
+from quorum.stats.wilson import Interval
 
 Fields = dict[str, Any]
 

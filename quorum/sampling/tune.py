@@ -14,8 +14,9 @@ from quorum.records.judgments import Judgment
 from quorum.sampling.comparisons import Outcomes
 from quorum.sampling.replay import load_run
 from quorum.sampling.view import ComparisonView, StratumView
+from quorum.stats.arrays import Floats
 from quorum.stats.forecast import items_needed
-from quorum.stats.wilson import Floats, tally
+from quorum.stats.wilson import tally
 from quorum.store import Store
 
 # The share of comparisons that a tuned cap is expected to resolve.

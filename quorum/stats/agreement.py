@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import stdtrit
 
-from quorum.stats.wilson import Floats, wilson_bounds
+from quorum.stats.arrays import Floats
+from quorum.stats.wilson import wilson_bounds
 
 Weights = Literal["linear", "quadratic"] | None
 

@@ -12,7 +12,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from quorum.stats.wilson import Floats
+from quorum.stats.arrays import Floats
 
 TIE_RATES = (0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 # The exact sum takes cubic time. Past this many items the normal curve fits closely.

@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from quorum.stats.clusters import Codes
-from quorum.stats.wilson import Floats
+from quorum.stats.arrays import Codes, Floats
 
 _MOST_STEPS = 200
 # Far from the optimum a full Newton step can overshoot.

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from itertools import chain
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import ndtr, stdtrit
 
-Codes = NDArray[np.intp]
+from quorum.stats.arrays import Codes
 
 
 def item_codes(groups: Sequence[Sequence[str]]) -> tuple[list[Codes], int]:

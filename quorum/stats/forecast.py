@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from quorum.stats.wilson import Z_95, Floats, Tally
+from quorum.stats.arrays import Floats
+from quorum.stats.wilson import Z_95, Tally
 
 DRAWS = 400
 

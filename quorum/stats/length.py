@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from quorum.stats.arrays import Floats
 from quorum.stats.clusters import item_codes, student
-from quorum.stats.wilson import Z_95, Floats, Interval, wilson
+from quorum.stats.wilson import Z_95, Interval, wilson
 
 FEWEST_ITEMS = 10
 # Where under this share of items has the longer output on one side, equal length is barely seen.

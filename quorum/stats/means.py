@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from quorum.stats.arrays import Floats
 from quorum.stats.clusters import student
-from quorum.stats.wilson import Z_95, Floats
+from quorum.stats.wilson import Z_95
 
 # An item's id, or its position in the run.
 Items = Sequence[str] | Sequence[int]

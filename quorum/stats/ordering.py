@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
+from quorum.stats.arrays import Codes, Floats
 from quorum.stats.bradley_terry import Graph, fit
-from quorum.stats.clusters import Codes
-from quorum.stats.wilson import Floats
 
 
 @dataclass(frozen=True)

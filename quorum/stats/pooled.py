@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from quorum.stats.arrays import Floats
 from quorum.stats.clusters import item_codes, student
 from quorum.stats.stopping import Correction
-from quorum.stats.wilson import Z_95, Floats, Interval, wilson
+from quorum.stats.wilson import Z_95, Interval, wilson
 
 _NO_VARIANCE = 1e-18
 

@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quorum.stats.agreement import effective_wilson
-from quorum.stats.wilson import Z_95, Floats
+from quorum.stats.arrays import Floats
+from quorum.stats.wilson import Z_95
 
 FEWEST_LABELS = 10
 # Half an imagined total disagreement, so that a short run of agreement proves no perfect judge.

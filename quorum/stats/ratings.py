@@ -1,6 +1,6 @@
 """Leaderboards: Bradley-Terry ratings, with intervals and rank ranges from resampling items."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -8,9 +8,10 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import ndtr
 
+from quorum.stats.arrays import Floats
 from quorum.stats.bradley_terry import Graph, fit
 from quorum.stats.clusters import item_codes, student
-from quorum.stats.wilson import Z_95, Floats
+from quorum.stats.wilson import Z_95
 
 RESAMPLES = 500
 # The most numbers in one array of resamples, which bounds memory.
@@ -78,6 +79,18 @@ class Leaderboard:
         return (
             f"The comparison graph is disconnected: ratings compare only within each of {listed}."
         )
+
+
+def games_of(votes: Iterable[tuple[str, str, str, float]]) -> list[Games]:
+    """From (model, other, item, the model's score). A model's vote against itself is left out."""
+    by_pair: dict[tuple[str, str], list[tuple[str, float]]] = {}
+    for model, other, item, score in votes:
+        if model != other:
+            by_pair.setdefault((model, other), []).append((item, score))
+    return [
+        Games(*pair, [item for item, _ in cast], np.array([score for _, score in cast]))
+        for pair, cast in by_pair.items()
+    ]
 
 
 def leaderboard(

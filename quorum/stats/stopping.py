@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from quorum.stats.arrays import Floats
 from quorum.stats.boundaries import log_ways
-from quorum.stats.wilson import Floats
 
 
 class PassedLook(NamedTuple):

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from quorum.stats.arrays import Floats
+
 Bound = TypeVar("Bound", float, Floats)
 
 Z_95 = 1.96

@@ -10,8 +10,9 @@ from quorum.sampling.comparisons import Comparison, Conclusion, Outcomes
 from quorum.sampling.rules.pooled import Member
 from quorum.sampling.rules.schedule import Schedule, joint_schedule
 from quorum.sampling.rules.single import SingleSampler
+from quorum.stats.arrays import Codes
 from quorum.stats.bradley_terry import Graph
-from quorum.stats.clusters import Codes, item_codes
+from quorum.stats.clusters import item_codes
 from quorum.stats.ordering import Ordering, ordering
 
 _SETTLED = "The leaderboard settles the order of these models, from all of their games."

@@ -1,0 +1,8 @@
+"""The array types that statistics take and give."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+# Items, models or edges as numbers from 0.
+Codes = NDArray[np.intp]

@@ -19,8 +19,8 @@ from quorum.records.labels import Label
 from quorum.sampling.comparisons import Comparison, Outcomes
 from quorum.sampling.swaps import identical
 from quorum.sampling.view import RunView, Score, StratumView, Verdict
+from quorum.stats.arrays import Floats
 from quorum.stats.ppi import corrected_rate
-from quorum.stats.wilson import Floats
 
 PANEL = "panel"
 
@@ -42,6 +42,8 @@ class Assessment:
     item_tiers: dict[Comparison, list[Tier]] = field(default_factory=dict)
     # By (task, language, judge, model): a tier for each of `StratumView.scores[judge, model]`.
     score_tiers: dict[tuple[str, str, str, str], list[Tier]] = field(default_factory=dict)
+    # By the same key: how many outputs both the judge and a person scored.
+    n_labelled_scores: dict[tuple[str, str, str, str], int] = field(default_factory=dict)
 
     def pooled_evidence(
         self, comparisons: Iterable[Comparison], judges_agree: bool | None = None
@@ -148,7 +150,9 @@ class _StratumAssessor:
         labelled = self._mask(self._human.scores.get(model, ()))
         for name, grid in grids.items():
             scores = self._rows[name].scores
-            self._into.score_tiers[*self._where, name, model] = _item_tiers(
+            key = *self._where, name, model
+            self._into.n_labelled_scores[key] = int((labelled & np.isfinite(grid)).sum())
+            self._into.score_tiers[key] = _item_tiers(
                 self._stratum.scores[name, model],
                 scores is not None and scores.calibrated,
                 labelled,

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from quorum.calibration.against_people import deciding_kappa
 from quorum.calibration.assess import Assessment
-from quorum.calibration.tiers import Evidence, Tier
+from quorum.calibration.tiers import Evidence
 from quorum.config.judge import JudgeConfig
 from quorum.config.task import SCALE
 from quorum.records.judgments import Missing
@@ -118,7 +118,7 @@ def _evidence(
     return Evidence(
         kappa=kappa.value if kappa else None,
         n_kappa_items=kappa.n_items if kappa else 0,
-        n_labelled=assessment.score_tiers[*where, model].count(Tier.HUMAN_SPOT_CHECKED),
+        n_labelled=assessment.n_labelled_scores[*where, model],
         n_judges=len(given),
         judges_agree=not given or max(given) - min(given) <= 1,
     )

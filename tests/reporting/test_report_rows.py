@@ -248,3 +248,15 @@ def test_a_plan_with_nothing_loaded_is_reported(tmp_path):
     store.save_plan(plan.model_copy(update={"run_id": "empty"}))
     report = write_reports(store)
     assert (report.complete, report.comparisons[0].n_sampled) == (False, 0)
+
+
+def test_a_calibrated_score_still_counts_its_labels(tmp_path):
+    outputs = graded(40, models=["alpha"])
+    store = graded_run(tmp_path, outputs=outputs, stages=("pointwise",))
+    scores = [
+        {"item_id": item, "system": "alpha", "score": text[-1]}
+        for item, text in enumerate(outputs["alpha"][:35])
+    ]
+    import_rows(store, tmp_path, scores)
+    found = {(row.tier, row.evidence.n_labelled) for row in write_reports(store).scores}
+    assert found == {("HUMAN_CALIBRATED", 35)}

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
+from quorum.annotate.drawing import draw
 from quorum.annotate.importing import Imported, ImportOptions, annotator_of, parse_winner
 from quorum.annotate.sheets import render_sheet
-from quorum.annotate.units import Unit, draw, unit_at
+from quorum.annotate.units import Unit, unit_at
 from quorum.calibration.human import match_labels
 from quorum.errors import QuorumError
 from quorum.records.labels import Label

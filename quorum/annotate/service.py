@@ -16,7 +16,8 @@ from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, ConfigDict, Field
 
-from quorum.annotate.desks import Desk, Refused, Workload, open_desks
+from quorum.annotate.dealing import Workload, open_desks
+from quorum.annotate.desks import Desk, Refused
 from quorum.annotate.guard import Guard
 from quorum.annotate.tokens import load_secret, token_for
 from quorum.config.task import SCALE

@@ -1,11 +1,10 @@
-"""What people are shown, and the random order in which it is drawn."""
+"""What people are shown, and the label that their answer becomes."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import zip_longest
 
-from quorum.calibration.human import HumanLabels, first_texts, overall
+from quorum.calibration.human import HumanLabels, overall
 from quorum.config.plan import Stratum
 from quorum.config.task import Rubric
 from quorum.errors import QuorumError, unknown
@@ -13,7 +12,6 @@ from quorum.keys import digest
 from quorum.languages import find_language
 from quorum.records.labels import Label, population_key, subject_key
 from quorum.records.outputs import Item
-from quorum.sampling.swaps import identical
 from quorum.sampling.view import RunView, StratumView
 from quorum.tasks.prompts import rubric_for
 
@@ -119,44 +117,6 @@ def select_strata(view: RunView, languages: Sequence[str], task: str | None) -> 
     if absent := wanted - present:
         raise unknown("language in this run:", min(absent), present)
     return [stratum for stratum in strata if not wanted or stratum.config.language in wanted]
-
-
-def draw(stratum: StratumView) -> Iterator[Unit]:
-    """The stratum's units in a fixed random order, its pairs of models taking turns.
-
-    Wherever people stop, each pair has a random sample. Items that a judge reached come first,
-    but no verdict bears on the order. Identical outputs are a known tie, and are left out.
-    """
-    config = stratum.config
-    groups: Sequence[tuple[str, ...]] = config.pairs or [(model,) for model in config.models]
-
-    def lot(entry: tuple[int, tuple[str, ...]]) -> str:
-        return digest("labels", config.seed, stratum.items[entry[0]].key, sorted(entry[1]))
-
-    def pool(systems: tuple[str, ...]) -> list[tuple[int, tuple[str, ...]]]:
-        reach = _reach(stratum, systems)
-        entries = ((position, systems) for position in _worth_showing(stratum, systems))
-        return sorted(entries, key=lambda entry: (entry[0] >= reach, lot(entry)))
-
-    for turn in zip_longest(*map(pool, groups)):
-        for position, systems in sorted(filter(None, turn), key=lot):
-            if unit := unit_at(stratum, position, systems):
-                yield unit
-
-
-def _reach(stratum: StratumView, systems: tuple[str, ...]) -> int:
-    judged = [len(c.outcomes) for c in stratum.comparisons if c.comparison[2:4] == systems]
-    scored = [s[-1].position + 1 for (_, m), s in stratum.scores.items() if s and m in systems]
-    return max(judged, default=0) or max(scored, default=0)
-
-
-def _worth_showing(stratum: StratumView, systems: tuple[str, ...]) -> list[int]:
-    first, *others = (first_texts(stratum, system) for system in systems)
-    return [
-        position
-        for position, text in first.items()
-        if all(position in other and not identical(text, other[position]) for other in others)
-    ]
 
 
 def require_rubric(units: Sequence[Unit]) -> None:

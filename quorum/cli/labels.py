@@ -116,7 +116,7 @@ def serve(
     import getpass
 
     from quorum.annotate import service
-    from quorum.annotate.desks import Workload, parse_annotators
+    from quorum.annotate.dealing import Workload, parse_annotators
     from quorum.annotate.tokens import default_secret_file
     from quorum.store import Store
 

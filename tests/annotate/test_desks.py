@@ -1,6 +1,7 @@
 import pytest
+from quorum.annotate.dealing import Workload, open_desks, parse_annotators
 
-from quorum.annotate.desks import Refused, Workload, open_desks, parse_annotators
+from quorum.annotate.desks import Refused
 from quorum.annotate.labels import read_labels
 from quorum.errors import QuorumError
 from quorum.sampling.replay import load_run

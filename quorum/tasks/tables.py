@@ -12,6 +12,7 @@ from pathlib import Path
 from quorum.errors import QuorumError
 from quorum.tasks import formats
 from quorum.tasks.documents import file_kind
+from quorum.tasks.sheets import Sheet
 
 MAX_ROWS = 2_000_000
 KINDS = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx", ".xlsm")
@@ -95,7 +96,7 @@ def as_table(
 
 def _build(
     path: str,
-    sheet: formats.Sheet,
+    sheet: Sheet,
     required: Sequence[str],
     optional: Sequence[str],
     mapped: Mapping[str, str],

@@ -51,8 +51,9 @@ class HumanLabels:
 
     @property
     def annotators(self) -> set[str]:
-        tables = [*self.scores.values(), *(votes.by_annotator for votes in self.votes.values())]
-        return {name for table in tables for given in table.values() for name in given}
+        scorers = (given for scores in self.scores.values() for given in scores.values())
+        voters = (given for votes in self.votes.values() for given in votes.by_annotator.values())
+        return set[str]().union(*scorers, *voters)
 
 
 def match_labels(stratum: StratumView, labels: Sequence[Label]) -> HumanLabels:

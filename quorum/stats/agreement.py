@@ -99,7 +99,8 @@ def _clustered_variance(deviations: Floats, clusters: ArrayLike | None) -> tuple
     """The variance of a mean with these deviations, and the number of clusters."""
     totals = deviations
     if clusters is not None:
-        totals = np.bincount(np.unique(clusters, return_inverse=True)[1], weights=deviations)
+        codes = np.unique(clusters, return_inverse=True)[1]
+        totals = np.bincount(codes, weights=deviations).astype(np.float64)
     count = len(totals)
     variance = float(totals @ totals) / len(deviations) ** 2 * count / max(count - 1, 1)
     return (variance if variance > _NOISE else 0.0), count

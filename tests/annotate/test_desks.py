@@ -1,6 +1,6 @@
 import pytest
-from quorum.annotate.dealing import Workload, open_desks, parse_annotators
 
+from quorum.annotate.dealing import Workload, open_desks, parse_annotators
 from quorum.annotate.desks import Refused
 from quorum.annotate.labels import read_labels
 from quorum.errors import QuorumError

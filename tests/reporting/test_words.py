@@ -4,11 +4,11 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
-from quorum.reporting.summary import print_summary
 
 from quorum.records.judgments import Stopped
 from quorum.reporting.escaping import markdown, markdown_table, plain
 from quorum.reporting.publish import write_reports
+from quorum.reporting.summary import print_summary
 from tests.support.labelling import graded, graded_run, import_rows, sound, true_votes
 from tests.support.reports import (
     CHRF,

@@ -15,14 +15,13 @@ from quorum.calibration.judges import judge_row
 from quorum.calibration.rows import DivergentItem, HumanRate, JudgeAgreementRow, JudgeRow
 from quorum.calibration.tiers import Evidence, Tier, earned_tier, weakest_of
 from quorum.calibration.verdicts import Verdicts, read_lengths, read_scores, read_verdicts
+from quorum.config.judge import PANEL
 from quorum.records.labels import Label
 from quorum.sampling.comparisons import Comparison, Outcomes
 from quorum.sampling.swaps import identical
 from quorum.sampling.view import RunView, Score, StratumView, Verdict
 from quorum.stats.arrays import Floats
 from quorum.stats.ppi import corrected_rate
-
-PANEL = "panel"
 
 
 @dataclass

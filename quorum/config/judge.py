@@ -10,6 +10,9 @@ from pydantic import Field, field_validator, model_validator
 from quorum.config.base import Settings
 from quorum.keys import digest
 
+# What reports call all judges together, so no judge may have this name.
+PANEL = "panel"
+
 # Models known to take the effort "low", and models on which a temperature has an effect. Most
 # others answer either setting with an error, so "auto" sends them neither.
 _THINKS = re.compile(r"claude-(sonnet|opus)-[5-9]|gemini-[3-9]|gpt-[5-9](?!.*-(chat|pro))")

@@ -19,7 +19,7 @@ from quorum.judging.limiter import Limiters
 from quorum.judging.packing import Pack, packs_of
 from quorum.judging.prompts import key_under
 from quorum.judging.providers.base import BatchProvider, Provider
-from quorum.judging.providers.registry import batch_limits, build_provider
+from quorum.judging.providers.registry import build_provider, require_batch_api
 from quorum.judging.reading import Reading
 from quorum.judging.solver import PackSolver
 from quorum.records.calls import BatchMember
@@ -44,10 +44,7 @@ async def open_judge(
 
     With a store, answers come without their justifications, which are only stored.
     """
-    if config.batch and not config.is_metric and not batch_limits(config):
-        raise QuorumError(
-            f"The provider {config.provider} has no batch API. Set judge.{config.name}.batch=false."
-        )
+    require_batch_api(config)
     cache = await asyncio.to_thread(JudgmentCache, config, store) if store else None
     batches = await asyncio.to_thread(uncollected, config, store, cache) if store and cache else []
     if budget:

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from quorum.calibration.assess import PANEL
 from quorum.calibration.tiers import Tier
+from quorum.config.judge import PANEL
 from quorum.reporting.formats import counted, listed, number, percent, percent_span, span
 from quorum.reporting.grouping import grouped
 from quorum.reporting.report import Report

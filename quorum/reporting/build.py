@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 
 from quorum.annotate.labels import read_labels
-from quorum.calibration.assess import PANEL, Assessment, assess
+from quorum.calibration.assess import Assessment, assess
 from quorum.checks.outputs import output_figures
 from quorum.checks.run import Checker
+from quorum.config.judge import PANEL
 from quorum.reporting.comparisons import comparison_rows, language_summary, overall_rows
 from quorum.reporting.contests import Contest, contests_of
 from quorum.reporting.cost import cost_rows, engine_rows

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from quorum.calibration.assess import PANEL, Assessment
+from quorum.calibration.assess import Assessment
+from quorum.config.judge import PANEL
 from quorum.records.judgments import Missing
 from quorum.reporting.contests import Contest
 from quorum.reporting.grouping import grouped

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from quorum.calibration.assess import PANEL, Assessment
+from quorum.calibration.assess import Assessment
+from quorum.config.judge import PANEL
 from quorum.reporting.grouping import grouped
 from quorum.reporting.signature import Settings, settings_of
 from quorum.sampling.comparisons import Comparison, Conclusion

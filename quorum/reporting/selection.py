@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from quorum.calibration.assess import PANEL
 from quorum.calibration.tiers import Tier
+from quorum.config.judge import PANEL
 from quorum.reporting.grouping import grouped
 from quorum.reporting.report import Report
 from quorum.reporting.rows import ALL, ComparisonRow, LeaderboardRow

@@ -94,6 +94,13 @@ def read_document(path: str | Path) -> Any:
     return values[0] if len(values) == 1 and kind not in (".jsonl", ".ndjson") else values
 
 
+def read_settings(path: str | Path) -> dict[str, Any]:
+    document = read_document(path)
+    if not isinstance(document, dict):
+        raise QuorumError(f"{path} must hold settings, one `key: value` a line.")
+    return document
+
+
 def json_values(
     text: str, where: str, parse_float: Callable[[str], Any] = float
 ) -> Iterator[tuple[int, Any]]:

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from quorum.config.judge import Endpoint
+from quorum.config.judge import Endpoint, JudgeConfig
 from quorum.errors import QuorumError, invalid, unknown
 from quorum.judging.providers.base import Provider
 
@@ -76,6 +76,14 @@ def registration(provider: str) -> Registration:
 def batch_limits(endpoint: Endpoint) -> BatchLimits | None:
     """None where the provider has no batch API."""
     return registration(endpoint.provider).batch
+
+
+def require_batch_api(judge: JudgeConfig) -> None:
+    """Refuses an unknown provider, and `batch=true` for one that takes no batches."""
+    if not judge.is_metric and batch_limits(judge) is None and judge.batch:
+        raise QuorumError(
+            f"The provider {judge.provider} has no batch API. Set judge.{judge.name}.batch=false."
+        )
 
 
 def with_environment(endpoint: E) -> E:

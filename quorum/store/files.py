@@ -2,9 +2,11 @@
 
 import os
 import random
+import re
 import time
 import uuid
 from collections.abc import Callable
+from datetime import timedelta
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,14 +19,23 @@ T = TypeVar("T")
 
 # How long an object store may be away before work is given up.
 OUTAGE_SECONDS = 180.0
-_FINAL_ERRORS = (
-    "ACCESS_DENIED",
-    "INVALID_ACCESS_KEY_ID",
-    "SIGNATURE_DOES_NOT_MATCH",
-    "NO_SUCH_BUCKET",
-    "PERMISSION_DENIED",
-    "UNAUTHENTICATED",
-)
+# How long one request may go without a byte. Left alone, the clients wait for minutes.
+_SILENCE_SECONDS = 10
+_DENIED = "Check your credentials, and their right to list, read, write and delete there."
+_NO_BUCKET = "Create the bucket, or check its name."
+# Errors that will not pass, by a word in them, and what to do about each.
+_FIXES = {
+    "ACCESS_DENIED": _DENIED,
+    "INVALID_ACCESS_KEY_ID": _DENIED,
+    "SIGNATURE_DOES_NOT_MATCH": _DENIED,
+    "PERMISSION_DENIED": _DENIED,
+    "UNAUTHENTICATED": _DENIED,
+    "NO_SUCH_BUCKET": _NO_BUCKET,
+}
+# A secret key may hold a slash, so this is wider than a URI's grammar.
+_WITH_SECRET = re.compile(r"\w+://[^/?]*:.*@")
+# Google's client ends each message with several lines' worth of these.
+_RETRY_DETAILS = re.compile(r" error_info=.*")
 
 
 def is_remote(location: str) -> bool:
@@ -34,6 +45,11 @@ def is_remote(location: str) -> bool:
 def _connect(location: str) -> tuple[fs.FileSystem, str]:
     if "://" not in location:
         return fs.LocalFileSystem(), str(Path(location).expanduser().absolute())
+    if _WITH_SECRET.match(location):
+        raise QuorumError(
+            "The store's address holds a password, and addresses are stored and printed. "
+            "Give credentials in the environment, such as AWS_SECRET_ACCESS_KEY."
+        )
     try:
         filesystem, root = fs.FileSystem.from_uri(location)
     except (pa.ArrowException, OSError) as error:
@@ -41,11 +57,29 @@ def _connect(location: str) -> tuple[fs.FileSystem, str]:
             f"Cannot open the store {location}: {_one_line(error)} "
             "Give a folder, s3://bucket/prefix or gs://bucket/prefix."
         ) from None
-    return filesystem, root.rstrip("/")
+    return _tuned(filesystem), root.rstrip("/")
+
+
+def _tuned(filesystem: fs.FileSystem) -> fs.FileSystem:
+    """The same filesystem with settings that a URI cannot give. Retrying is left to `Files`."""
+    if filesystem.type_name == "s3":
+        settings = {
+            # A small file then takes one request, not the three of an upload in parts.
+            "allow_delayed_open": True,
+            "connect_timeout": _SILENCE_SECONDS,
+            "request_timeout": _SILENCE_SECONDS,
+            "retry_strategy": fs.AwsStandardS3RetryStrategy(max_attempts=1),
+        }
+    elif filesystem.type_name == "gcs":
+        settings = {"retry_time_limit": timedelta(seconds=1)}
+    else:
+        return filesystem
+    rebuild, (from_address,) = filesystem.__reduce__()
+    return rebuild(from_address | settings)
 
 
 def _one_line(error: Exception) -> str:
-    return " ".join(str(error).split()).rstrip(".") + "."
+    return _RETRY_DETAILS.sub(")", " ".join(str(error).split())).rstrip(".") + "."
 
 
 class Files:
@@ -84,19 +118,29 @@ class Files:
         }
 
     def folders(self, folder: str) -> list[str]:
-        return sorted(entry.base_name for entry in self._entries(folder) if not entry.is_file)
+        if self._filesystem.type_name != "gcs":
+            return sorted(entry.base_name for entry in self._entries(folder) if not entry.is_file)
+        # There, pyarrow lists only the folders that were made as such, and writing makes none.
+        start = len(f"{self._root}/{folder}/")
+        paths = [entry.path[start:] for entry in self._entries(folder, recursive=True)]
+        return sorted({path.partition("/")[0] for path in paths if "/" in path})
 
     def delete(self, path: str) -> None:
         """Raises FileNotFoundError if there is no such file."""
         self._retrying(lambda: self._filesystem.delete_file(f"{self._root}/{path}"))
 
-    def _entries(self, folder: str) -> list[fs.FileInfo]:
-        selector = fs.FileSelector(f"{self._root}/{folder}", allow_not_found=True)
+    def _entries(self, folder: str, recursive: bool = False) -> list[fs.FileInfo]:
+        selector = fs.FileSelector(
+            f"{self._root}/{folder}", allow_not_found=True, recursive=recursive
+        )
         return self._retrying(lambda: self._filesystem.get_file_info(selector))
 
     def _upload(self, path: str, data: bytes) -> None:
-        with self._filesystem.open_output_stream(path, compression=None) as stream:
-            stream.write(data)
+        try:
+            with self._filesystem.open_output_stream(path, compression=None) as stream:
+                stream.write(data)
+        except FileNotFoundError as error:
+            raise self._unusable(error, _NO_BUCKET) from None
 
     def _retrying(self, action: Callable[[], T]) -> T:
         deadline = time.monotonic() + self.patience
@@ -107,14 +151,19 @@ class Files:
             except FileNotFoundError:
                 raise
             except OSError as error:
-                final = not self._remote or any(word in str(error) for word in _FINAL_ERRORS)
-                if final or time.monotonic() > deadline:
-                    raise QuorumError(
-                        f"Cannot use the store {self.location}: {_one_line(error)} "
-                        "Check its address, your credentials and your right to write there."
+                if not self._remote:
+                    raise self._unusable(
+                        error, "Check the path and your right to write there."
                     ) from None
+                if fixes := [fix for word, fix in _FIXES.items() if word in str(error)]:
+                    raise self._unusable(error, fixes[0]) from None
+                if time.monotonic() > deadline:
+                    raise self._unusable(error, "Check its address and the network.") from None
             time.sleep(random.uniform(pause / 2, pause))
             pause = min(2 * pause, 4)
+
+    def _unusable(self, error: OSError, fix: str) -> QuorumError:
+        return QuorumError(f"Cannot use the store {self.location}: {_one_line(error)} {fix}")
 
 
 def _write_and_rename(path: str, data: bytes) -> None:

@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from socket import gethostname
 from typing import Any
 
 from quorum.errors import QuorumError
@@ -25,6 +26,7 @@ _QUIET = {
 _LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 # One per process, as Ray keeps the first token that it sees.
 _TOKEN = secrets.token_hex(32)
+_UNPACKING_SECONDS = 60
 
 
 def in_ray_job() -> bool:
@@ -41,6 +43,8 @@ def private_environment(home: Path) -> dict[str, str]:
     return {
         **_QUIET,
         **_LOOPBACK_ONLY,
+        # By default workers yield to every other program, and a judge would wait for them all.
+        "RAY_worker_niceness": "0",
         "HOME": str(home),
         "PYTHONUSERBASE": site.getuserbase(),
         "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN", _TOKEN),
@@ -53,7 +57,7 @@ def ray_cluster(log_to_driver: bool = False, **private_options: Any) -> Iterator
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
         yield
         return
-    address = os.environ.get("RAY_ADDRESS", "local")
+    address, folder = os.environ.get("RAY_ADDRESS", "local"), os.getcwd()
     with tempfile.TemporaryDirectory(prefix="quorum-ray-") as scratch:
         if address == "local":
             # Workers get the real home back, for its model cache and cloud credentials.
@@ -79,9 +83,34 @@ def ray_cluster(log_to_driver: bool = False, **private_options: Any) -> Iterator
                 cause = " ".join(str(error).split())
                 raise QuorumError(f"Ray did not start: {cause}") from None
         try:
+            if in_ray_job():
+                _await_neighbours()
+                os.chdir(folder)  # It may be a new folder of the same name by now.
             yield
         finally:
             ray.shutdown()
+
+
+def _await_neighbours() -> None:
+    """Lets the other nodes on this machine unpack the job's code, if there are any.
+
+    They share the job's folder, and each deletes and rewrites it when the job connects. Whatever
+    is imported meanwhile is not found.
+    """
+    import ray
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+    here = ray.get_runtime_context().get_node_id()
+    nothing = ray.remote(num_cpus=0)(lambda: None)
+    started = [
+        nothing.options(
+            scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=True)
+        ).remote()
+        for node in ray.nodes()
+        if node["Alive"] and node["NodeID"] != here and node["NodeManagerHostname"] == gethostname()
+    ]
+    if started:
+        ray.wait(started, num_returns=len(started), timeout=_UNPACKING_SECONDS)
 
 
 @contextmanager

@@ -1,0 +1,15 @@
+import pytest
+
+from tests.support.s3 import CREDENTIALS, S3Server
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    with S3Server(tmp_path_factory.mktemp("s3")) as server:
+        yield server
+
+
+@pytest.fixture
+def credentials(monkeypatch):
+    for name, value in CREDENTIALS.items():
+        monkeypatch.setenv(name, value)

@@ -1,5 +1,5 @@
 provider: anthropic
-model: ${oc.env:ANTHROPIC_JUDGE_MODEL,claude-sonnet-5-6}
+model: ${env_or:ANTHROPIC_JUDGE_MODEL,claude-sonnet-5-6}
 # null is guessed from the model, so that it stays right when the model is changed.
 family: null
 # "auto" is what suits the model; null sends nothing.

@@ -1,5 +1,5 @@
 provider: gemini
-model: ${oc.env:GEMINI_JUDGE_MODEL,gemini-3.8-flash}
+model: ${env_or:GEMINI_JUDGE_MODEL,gemini-3.8-flash}
 # null is guessed from the model, so that it stays right when the model is changed.
 family: null
 # "auto" is what suits the model; null sends nothing.

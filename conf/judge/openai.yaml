@@ -1,5 +1,5 @@
 provider: openai
-model: ${oc.env:OPENAI_JUDGE_MODEL,gpt-6.1-terra}
+model: ${env_or:OPENAI_JUDGE_MODEL,gpt-6.1-terra}
 # null is guessed from the model, so that it stays right when the model is changed.
 family: null
 # "auto" is what suits the model; null sends nothing.

@@ -1,5 +1,6 @@
 """The shipped configuration, composed by Hydra."""
 
+import os
 import threading
 from collections.abc import Mapping
 from typing import Any
@@ -7,10 +8,26 @@ from typing import Any
 from hydra import compose, initialize_config_dir
 from hydra.core.global_hydra import GlobalHydra
 from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 
+from quorum.errors import QuorumError
 from quorum.resources import CONF
 
 _HYDRA_IS_GLOBAL = threading.Lock()
+
+# Unlike oc.env, this takes an empty variable for an unset one, which is how CI passes those.
+OmegaConf.register_new_resolver(
+    "env_or", lambda name, default: os.getenv(name) or default, replace=True
+)
+
+
+def interpolated(document: dict[str, Any]) -> Any:
+    """With each ${...} filled in, as Hydra does in the shipped files."""
+    try:
+        return OmegaConf.to_container(OmegaConf.create(document), resolve=True)
+    except OmegaConfBaseException as error:
+        cause = str(error).splitlines()[0].rstrip(".")
+        raise QuorumError(f"{cause}. Write \\${{ for a literal ${{.") from None
 
 
 def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
 from typing import Any
 
 from quorum.compose.groups import Groups, merged
@@ -12,30 +13,18 @@ from quorum.compose.members import (
     model_name,
     models_named,
     refuse_stray_settings,
-    validated,
 )
-from quorum.compose.overrides import Override, expand
+from quorum.compose.overrides import AXES, Override, expand
 from quorum.compose.stops import stop_settings
+from quorum.config.base import validated
 from quorum.config.dataset import DatasetConfig
 from quorum.config.run import RunConfig, listed
 from quorum.config.task import Task
 from quorum.errors import QuorumError, unknown
-from quorum.languages import find_language
+from quorum.languages import EUROPEAN, find_language
 from quorum.resources import shipped
 from quorum.tasks.definitions import load_task
 
-# Jobs that differ only in these are parts of one measurement.
-_AXES = {
-    "task",
-    "tasks",
-    "language",
-    "languages",
-    "models",
-    "anchor",
-    "anchors",
-    "judges",
-    "stages",
-}
 _WHOLE_RUN = ("store", "run_id", "budget_usd")
 _DEFAULT_JUDGE = "chrf"
 
@@ -50,11 +39,16 @@ def compose(arguments: Sequence[str]) -> list[RunConfig]:
     for key in _WHOLE_RUN:
         if len({getattr(job, key) for job in jobs}) > 1:
             raise QuorumError(f"A sweep is one run, with one {key}. Give {key} a single value.")
+    known = {*shipped("task"), *(job.task.name for job in jobs)}
+    for name in {name for job in jobs for entry in job.stratum_stops for name in entry.tasks}:
+        # One that is only nearly a known task is a typo. Others may be for another run.
+        if (bare := name.partition("[")[0]) not in known and get_close_matches(bare, known, 1, 0.8):
+            raise unknown("task in stop.strata:", bare, known)
     return jobs
 
 
 def _variant(overrides: Sequence[Override]) -> str:
-    swept = (o for o in overrides if o.swept_text is not None and o.key not in _AXES)
+    swept = (o for o in overrides if o.swept_text is not None and o.key not in AXES)
     return ",".join(f"{override.key}={override.swept_text}" for override in swept)
 
 
@@ -85,12 +79,13 @@ def _names(key: str, value: Any) -> list[str]:
 
 
 def _languages(value: Any) -> list[str] | None:
-    names = _names("language", value)
-    if value is None or "all" in map(str.lower, names):
+    names = [name.lower() if name.lower() == "all" else name for name in _names("language", value)]
+    if value is None or names == ["all"]:
         return None
     if not names:
         raise QuorumError("`language` is empty. Name one, as in language=german, or language=all.")
-    return list(dict.fromkeys(find_language(name).name for name in names))
+    named = (EUROPEAN if name == "all" else [find_language(name)] for name in names)
+    return list(dict.fromkeys(language.name for languages in named for language in languages))
 
 
 def _dataset(section: Mapping[str, Any], task: Task, groups: Groups) -> DatasetConfig:

@@ -1,16 +1,17 @@
 """What the user wrote, as layers of plain settings: a manifest, its task entries, the overrides."""
 
+import glob
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from quorum.compose.groups import Groups, merged
+from quorum.compose.groups import Groups, interpolated, merged
 from quorum.compose.overrides import Override
 from quorum.config.run import listed
 from quorum.errors import QuorumError, unknown
 from quorum.resources import shipped
-from quorum.tasks.documents import read_document
+from quorum.tasks.documents import read_settings
 
 Layer = dict[str, Any]
 
@@ -19,20 +20,36 @@ _SYNONYMS = {"languages": "language", "tasks": "task", "anchors": "anchor"}
 # `dataset=flores` picks a file of the group, and `dataset.split=dev` sets a key in it.
 _PICKED_BY = {"dataset": "name", "stop": "rule"}
 _SECTIONS = ("judge", "model", "weights")
+_OWN_FILES = {"path", "source"}
+_PATH_KEYS = {*_OWN_FILES, "reference", "outputs", "dataset", "task", "strata", "models", "anchor"}
 
 
-def user_settings(overrides: Sequence[Override], groups: Groups) -> Iterator[Layer]:
+def user_settings(overrides: Sequence[Override], groups: Groups) -> list[Layer]:
     """One merged layer per task."""
     typed: Layer = {}
     for override in overrides:
         typed = merged(typed, _normal(_nested(override), groups))
+    if _OWN_FILES & typed.get("dataset", {}).keys():
+        typed["dataset"].setdefault("name", "file")
     manifest = _manifest(typed.pop("experiment", None), groups)
-    tasks = typed.pop("task", None) or manifest.pop("task", None) or groups.defaults()["task"]
-    for entry in listed(tasks):
-        own = _normal(entry, groups) if isinstance(entry, Mapping) else {"task": entry}
-        if not isinstance(own.get("task"), str):
-            raise QuorumError("Each entry of `tasks` must be a name, or have one under `task`.")
-        yield _over(_over(manifest, own), typed)
+    if "anchor" in typed and "models" not in typed and manifest.get("models"):
+        # With another anchor, or none, the manifest's own is still one of its models.
+        manifest["models"] = [*listed(manifest["models"]), *listed(manifest.get("anchor"))]
+    entries = _task_entries(manifest.pop("task", None) or groups.defaults()["task"], groups)
+    if chosen := _task_entries(typed.pop("task", None), groups):
+        entries = [
+            merged(entry, pick)
+            for pick in chosen
+            for entry in [entry for entry in entries if entry["task"] == pick["task"]] or [{}]
+        ]
+    return [_over(_over(manifest, entry), typed) for entry in entries]
+
+
+def _task_entries(tasks: Any, groups: Groups) -> list[Layer]:
+    entries = [_normal(t, groups) if isinstance(t, Mapping) else {"task": t} for t in listed(tasks)]
+    if not all(isinstance(entry.get("task"), str) for entry in entries):
+        raise QuorumError("Each entry of `tasks` must be a name, or have one under `task`.")
+    return entries
 
 
 def _over(base: Layer, over: Layer) -> Layer:
@@ -69,6 +86,8 @@ def _normal(settings: Mapping[str, Any], groups: Groups) -> Layer:
         key = _SYNONYMS.get(str(given).lower(), str(given).lower())
         if key not in known:
             raise unknown("key", str(given), known)
+        if key == "dataset" and isinstance(value, list):
+            value = {"path": value}
         if key in _PICKED_BY and not isinstance(value, Mapping):
             value = {_PICKED_BY[key]: value} if value else {}
         if key in _SECTIONS and not isinstance(value, Mapping):
@@ -91,16 +110,14 @@ def _manifest(experiment: Any, groups: Groups) -> Layer:
     path = Path(experiment).expanduser()
     if not (path.suffix or "/" in experiment):
         raise unknown("experiment", experiment, shipped("experiment"))
-    document = read_document(path)
-    if not isinstance(document, dict):
-        raise QuorumError(f"{path} must hold settings, one `key: value` a line.")
+    document = read_settings(path)
     try:
         picks = _normal(_hydra_defaults(document.pop("defaults", None)), groups)
-        own = _normal(document, groups)
+        own = _normal(_beside(path.parent, interpolated(document)), groups)
         base = _manifest(_shipped_only(own.pop("experiment", None)), groups)
     except QuorumError as error:
         raise QuorumError(f"{path}: {error}") from None
-    return _beside(path.parent, _over(base, merged(picks, own)))
+    return _over(base, merged(picks, own))
 
 
 def _shipped_only(experiment: Any) -> str | None:
@@ -115,13 +132,23 @@ def _hydra_defaults(entries: Any) -> Layer:
     return {key.removeprefix("override ").lstrip("/"): v for p in picks for key, v in p.items()}
 
 
-def _beside(folder: Path, value: Any, key: str = "") -> Any:
+def _beside(folder: Path, value: Any, is_path: bool = False) -> Any:
     """Paths in a manifest start from its folder, where that has such a file."""
     if isinstance(value, Mapping):
-        return {name: _beside(folder, member, name) for name, member in value.items()}
+        keys = {key: _SYNONYMS.get(str(key).lower(), str(key).lower()) for key in value}
+        return {
+            key: _beside(folder, member, keys[key] in _PATH_KEYS)
+            if keys[key] != "outputs" or not isinstance(member, Mapping)
+            else {system: _beside(folder, path, True) for system, path in member.items()}
+            for key, member in value.items()
+        }
     if isinstance(value, list):
-        return [_beside(folder, member, key) for member in value]
-    is_path = key == "path" or (isinstance(value, str) and Path(value).suffix != "")
-    if is_path and isinstance(value, str) and key not in ("run_id", "store", "model"):
-        return str(folder / value) if os.path.exists(folder / value) else value
-    return value
+        return [_beside(folder, member, is_path) for member in value]
+    if not is_path or not isinstance(value, str) or value in _shipped_names():
+        return value
+    exists = os.path.exists(folder / value) or glob.glob(value, root_dir=folder)
+    return str(folder / value) if exists else value
+
+
+def _shipped_names() -> set[str]:
+    return {name for group in ("dataset", "task", "model") for name in shipped(group)}

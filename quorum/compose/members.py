@@ -3,30 +3,17 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
-
-from pydantic import BaseModel, ValidationError
+from typing import Any
 
 from quorum.compose.groups import Groups, merged
 from quorum.compose.layers import user_settings
 from quorum.compose.overrides import expand
-from quorum.config.judge import JudgeConfig
+from quorum.config.base import validated
+from quorum.config.judge import PANEL, JudgeConfig
 from quorum.config.model import ModelConfig
-from quorum.errors import QuorumError, invalid, suggestion, unknown
+from quorum.errors import QuorumError, suggestion, unknown
 from quorum.resources import shipped
-from quorum.tasks.documents import file_kind, read_document
-
-M = TypeVar("M", bound=BaseModel)
-
-
-_RESERVED_JUDGE = "panel"
-
-
-def validated(kind: type[M], settings: Mapping[str, Any], where: str) -> M:
-    try:
-        return kind.model_validate(settings)
-    except ValidationError as error:
-        raise invalid(where, error) from None
+from quorum.tasks.documents import file_kind, read_settings
 
 
 def _own(section: str, name: str, settings: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -43,7 +30,7 @@ def judge_name(typed: str, settings: Mapping[str, Any]) -> str:
 def judge_named(name: str, settings: Mapping[str, Any], pack: Any, groups: Groups) -> JudgeConfig:
     """`settings` is the `judge` section. A user's own judge starts from its provider's file."""
     own = _own("judge", name, settings)
-    if name == _RESERVED_JUDGE:
+    if name == PANEL:
         raise QuorumError(f"Reports use {name!r} for all judges together. Choose another name.")
     if name not in shipped("judge") and "provider" not in own:
         choices = [*shipped("judge"), *(other for other in settings if other != name)]
@@ -52,6 +39,8 @@ def judge_named(name: str, settings: Mapping[str, Any], pack: Any, groups: Group
             f"A judge of your own needs judge.{name}.provider."
         )
     provider = own.get("provider", name)
+    if provider not in shipped("judge") and "model" not in own:
+        raise unknown("provider", str(provider), shipped("judge"))
     base = groups.option("judge", provider) if provider in shipped("judge") else {}
     return validated(
         JudgeConfig, merged({"pack": pack, **base, "name": name}, own), f"judge.{name}"
@@ -61,7 +50,7 @@ def judge_named(name: str, settings: Mapping[str, Any], pack: Any, groups: Group
 def load_judge(name: str, overrides: Sequence[str] = ()) -> JudgeConfig:
     """One judge by itself, with overrides such as `judge.NAME.model=...`."""
     groups = Groups()
-    settings = merged(groups.defaults(), next(user_settings(expand(overrides)[0], groups)))
+    settings = merged(groups.defaults(), user_settings(expand(overrides)[0], groups)[0])
     judges = settings.get("judge", {})
     for other in judges:
         judge_named(other, judges, settings["pack"], groups)
@@ -111,9 +100,7 @@ def _model_file(typed: str, has_settings: bool, groups: Groups) -> Mapping[str, 
     if typed in shipped("model"):
         return groups.option("model", typed)
     if _is_model_file(typed):
-        document = read_document(typed)
-        if not isinstance(document, dict):
-            raise QuorumError(f"{typed} must hold a model's settings, one `key: value` a line.")
+        document = read_settings(typed)
         beside = Path(typed).parent / str(document.get("path"))
         return document | {"path": str(beside)} if os.path.isdir(beside) else document
     if "/" in typed or os.path.isdir(typed):

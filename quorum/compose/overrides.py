@@ -17,8 +17,9 @@ from quorum.text import well_formed
 MAX_JOBS = 1000
 _MAX_DEPTH = 16
 _MULTIRUN = {"--multirun", "-m"}
-# Outside a sweep, commas make a list for these keys, and are ordinary text for any other.
-_LISTS = {
+# Jobs that differ only in these are parts of one measurement. Outside a sweep, commas make a list
+# for these keys, and are ordinary text for any other.
+AXES = {
     "language",
     "languages",
     "models",
@@ -29,6 +30,7 @@ _LISTS = {
     "task",
     "tasks",
 }
+_OPTIONAL = {"budget_usd", "max_items", "anchor", "stop.cap"}
 _SWEEP_FUNCTION = re.compile(r"(range|choice)\((.*)\)")
 _CLOSING = {"[": "]", "{": "}"}
 
@@ -70,11 +72,13 @@ def _choices(argument: str, multirun: bool) -> list[Override]:
     if argument != well_formed(argument):
         raise QuorumError(f"{argument!r} is not UTF-8 text. Rename what it refers to.")
     key = key.lstrip("+")
+    if key in _OPTIONAL and text.lower() == "none":
+        return [Override(key, None)]
     if multirun and len(parts := _swept(text)) > 1:
         return [Override(key, _value(part), part) for part in parts]
-    if key in _LISTS and text[:1] in _CLOSING and text[-1:] != _CLOSING[text[:1]]:
+    if key in AXES and text[:1] in _CLOSING and text[-1:] != _CLOSING[text[:1]]:
         raise QuorumError(f"{argument!r} lacks its closing bracket. Quote a list that has spaces.")
-    if key in _LISTS and len(parts := list(_split(text))) > 1:
+    if key in AXES and len(parts := list(_split(text))) > 1:
         return [Override(key, [_value(part) for part in parts])]
     return [Override(key, _value(_swept(text)[0] if multirun else text))]
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from quorum.compose.groups import Groups
-from quorum.compose.members import validated
-from quorum.config.run import StratumStop
+from quorum.config.base import validated
+from quorum.config.run import StratumStop, listed
 from quorum.config.stop import StopConfig
 from quorum.errors import QuorumError, unknown
 from quorum.languages import find_language
@@ -18,16 +18,23 @@ def stop_settings(
 ) -> tuple[StopConfig, list[StratumStop]]:
     own = dict(section)
     strata = own.pop("strata", None)
+    rule = own.pop("rule", None) or groups.defaults()["stop"]["rule"]
+    stop = validated(StopConfig, _with_rule({"rule": rule} | own, groups), "stop")
+    return stop, _exceptions(strata, stop, groups)
+
+
+def _with_rule(own: dict[str, Any], groups: Groups) -> dict[str, Any]:
+    """Naming a rule brings that rule's defaults."""
     if "earlier_caps" in own:
         raise QuorumError("stop.earlier_caps is Quorum's own record. Leave it out.")
-    rule = str(own.get("rule", groups.defaults()["stop"]["rule"])).lower()
-    if rule not in shipped("stop"):
+    if "rule" not in own:
+        return own
+    if (rule := str(own["rule"]).lower()) not in shipped("stop"):
         raise unknown("stop rule", rule, shipped("stop"))
-    stop = validated(StopConfig, groups.option("stop", rule) | own | {"rule": rule}, "stop")
-    return stop, _exceptions(strata, stop)
+    return groups.option("stop", rule) | own | {"rule": rule}
 
 
-def _exceptions(strata: Any, stop: StopConfig) -> list[StratumStop]:
+def _exceptions(strata: Any, stop: StopConfig, groups: Groups) -> list[StratumStop]:
     where = "stop.strata"
     if isinstance(strata, str):
         where, document = strata, read_document(strata)
@@ -38,8 +45,13 @@ def _exceptions(strata: Any, stop: StopConfig) -> list[StratumStop]:
     exceptions = []
     for entry in strata:
         settings = dict(entry)
-        task, language = settings.pop("task", None), settings.pop("language", None)
+        tasks, names = (
+            [*map(str, listed(settings.pop(key, None)))] for key in ("task", "language")
+        )
+        settings = _with_rule(settings, groups)
         validated(StopConfig, stop.model_dump() | settings, where)
-        language = language and find_language(str(language)).name
-        exceptions.append(StratumStop(task=task, language=language, settings=settings))
+        languages = [] if "all" in names else [find_language(name).name for name in names]
+        exceptions.append(
+            StratumStop(tasks=tuple(tasks), languages=tuple(languages), settings=settings)
+        )
     return exceptions

@@ -10,6 +10,7 @@ from quorum.config.stop import StopConfig
 from quorum.config.task import Task
 
 Stage = Literal["generate", "pointwise", "pairwise"]
+STAGES: tuple[Stage, ...] = ("generate", "pointwise", "pairwise")
 
 
 class Stratum(Settings):
@@ -26,7 +27,7 @@ class Stratum(Settings):
     pairs: tuple[tuple[str, str], ...]
     judges: dict[str, JudgeConfig]
     stop: StopConfig = StopConfig()
-    stages: tuple[Stage, ...] = ("generate", "pointwise", "pairwise")
+    stages: tuple[Stage, ...] = STAGES
     seed: int = 0
     samples: int = 1
     pointwise_items: int = 100

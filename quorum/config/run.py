@@ -8,7 +8,7 @@ from quorum.config.base import Settings
 from quorum.config.dataset import DatasetConfig
 from quorum.config.judge import JudgeConfig
 from quorum.config.model import ModelConfig
-from quorum.config.plan import Stage
+from quorum.config.plan import STAGES, Stage
 from quorum.config.stop import StopConfig
 from quorum.config.task import Task
 
@@ -20,11 +20,16 @@ def listed(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else [value]
 
 
-class StratumStop(Settings):
-    """Stop settings for the strata that match. A task or language left out matches any."""
+def _stages(value: Any) -> list[str]:
+    names = [str(name).lower() for name in listed(value)]
+    return [stage for name in names for stage in (STAGES if name == "all" else [name])]
 
-    task: str | None
-    language: str | None
+
+class StratumStop(Settings):
+    """Stop settings for the strata that match. No task, or no language, matches any."""
+
+    tasks: tuple[str, ...]
+    languages: tuple[str, ...]
     settings: dict[str, Any]
 
 
@@ -44,7 +49,7 @@ class RunConfig(Settings):
     # Those named, or else the defaults. A name that is no model may be a system in a file.
     models: dict[str, ModelConfig]
     judges: dict[str, JudgeConfig]
-    stages: Annotated[tuple[Stage, ...], BeforeValidator(listed), Field(min_length=1)]
+    stages: Annotated[tuple[Stage, ...], BeforeValidator(_stages), Field(min_length=1)]
     stop: StopConfig
     stratum_stops: tuple[StratumStop, ...]
     samples: int = Field(ge=1, le=100)

@@ -18,6 +18,12 @@ from quorum.sampling.trail import StratumId
 from quorum.tasks.datasets import Dataset, load_dataset
 from quorum.tasks.prompts import rubric_for
 
+_JOINED = {"models", "judges", "anchors", "stages", "pairs"}
+
+
+class _UnjudgeableError(Exception):
+    """Some item of a language lacks what its judges need."""
+
 
 @dataclass
 class Study:
@@ -41,21 +47,41 @@ def study_of(jobs: Sequence[RunConfig]) -> Study:
             why = "come from a file" if dataset.outputs else "are decoded greedily"
             study.notes.append(f"{label} has one output per item, as its outputs {why}.")
         for language in job.language or [*dataset.items, *dataset.failures]:
-            key = label, language
-            if language in dataset.failures:
-                study.unloaded[key] = dataset.failures[language]
-                continue
-            items = shuffled(dataset.items[language], job.seed)[: job.max_items]
-            stratum = _stratum(key, job, dataset, items)
-            study.strata[key] = _joined(study.strata.get(key, stratum), stratum)
-            study.items[key], study.datasets[key] = items, dataset
+            _add(study, (label, language), job, dataset)
     if not study.strata:
-        raise QuorumError(next(iter(study.unloaded.values())))
+        raise QuorumError(next(iter(study.unloaded.values()), None) or study.notes[-1])
     for key, stratum in study.strata.items():
         study.items[key] = study.items[key][: stratum.reach]
         if not stratum.judges:
             study.notes.append(f"No judge was named for {key[0]}, so it has checks alone.")
+        elif "pairwise" in stratum.stages and not stratum.pairs:
+            lone = f"{key[0]} has only one model in {key[1]}, so nothing is compared."
+            if stratum.stages == ("pairwise",) and not any(s.pairs for s in study.strata.values()):
+                raise QuorumError(f"{lone} Name another in `models` or `anchor`.")
+            study.notes.append(lone)
     return study
+
+
+def _add(study: Study, key: StratumId, job: RunConfig, dataset: Dataset) -> None:
+    """A language that cannot be evaluated does not stop the rest."""
+    language = key[1]
+    if language in dataset.failures:
+        study.unloaded[key] = dataset.failures[language]
+        return
+    if absent := _absent_systems(job, dataset, language):
+        if job.language:
+            study.unloaded[key] = f"{absent} Choose another `language`, `models` or `anchor`."
+        else:
+            study.notes.append(f"{absent} That language is left out.")
+        return
+    items = shuffled(dataset.items[language], job.seed)[: job.max_items]
+    try:
+        stratum = _stratum(key, job, dataset, items)
+    except _UnjudgeableError as error:
+        study.unloaded[key] = str(error)
+        return
+    study.strata[key] = _joined(study.strata.get(key, stratum), stratum)
+    study.items[key], study.datasets[key] = items, dataset
 
 
 def _datasets(jobs: Sequence[RunConfig]) -> list[Dataset]:
@@ -108,16 +134,23 @@ def _can_sample(job: RunConfig, dataset: Dataset) -> bool:
     return not dataset.outputs and job.task.sampling.temperature > 0
 
 
-def _systems(job: RunConfig, dataset: Dataset, language: str) -> dict[str, ModelConfig]:
-    """The file's systems that have outputs in this language."""
-    names = [*(dataset.outputs if job.model_names is None else job.model_names), *job.anchors]
-    for name in names:
+def _absent_systems(job: RunConfig, dataset: Dataset, language: str) -> str | None:
+    """Why the file's systems cannot be compared in this language, if so."""
+    if not dataset.outputs:
+        return None
+    for name in (*(job.model_names or ()), *job.anchors):
         if name not in dataset.outputs:
             raise unknown("system in the data set:", name, dataset.outputs)
-    present = [name for name in names if name in dataset.systems(language)]
-    if not present:
-        raise QuorumError(f"None of these systems has outputs in {language}. Set `language`.")
-    return {name: ModelConfig(name=name, engine="provided") for name in present}
+    for names in (job.anchors, job.model_names):
+        if names and not {*names} & {*dataset.systems(language)}:
+            return f"The data has no {language} outputs of {' or '.join(names)}."
+    return None
+
+
+def _systems(job: RunConfig, dataset: Dataset, language: str) -> dict[str, ModelConfig]:
+    present = dataset.systems(language)
+    names = [*(job.model_names or present), *job.anchors]
+    return {name: ModelConfig(name=name, engine="provided") for name in names if name in present}
 
 
 def _candidates(job: RunConfig) -> dict[str, ModelConfig]:
@@ -144,7 +177,8 @@ def _pairs(
 def _stop(job: RunConfig, task: str, language: str) -> StopConfig:
     settings = job.stop.model_dump()
     for entry in job.stratum_stops:
-        if entry.task in (None, task, job.task.name) and entry.language in (None, language):
+        is_task = not entry.tasks or {task, job.task.name} & {*entry.tasks}
+        if is_task and (not entry.languages or language in entry.languages):
             settings |= entry.settings
     return StopConfig.model_validate(settings)
 
@@ -157,12 +191,12 @@ def _judges(job: RunConfig, items: Sequence[Item]) -> dict[str, JudgeConfig]:
     if job.judge_names is None and (unjudgeable or (unreferenced and task.kind != "translation")):
         return {}
     if unjudgeable and job.judges:
-        raise QuorumError(
+        raise _UnjudgeableError(
             f"The task {task.name} has no rubric for item {unjudgeable.item_id}, so no judge can "
             "judge it. Add a `rubric`, or run its checks alone with judges=[]."
         )
     if unreferenced and any(judge.is_metric for judge in job.judges.values()):
-        raise QuorumError(
+        raise _UnjudgeableError(
             f"chrF needs a reference, and item {unreferenced.item_id} in {unreferenced.language} "
             "has none. Add references, or name a judge that needs none, as in judges=[anthropic]."
         )
@@ -171,8 +205,16 @@ def _judges(job: RunConfig, items: Sequence[Item]) -> dict[str, JudgeConfig]:
 
 def _joined(earlier: Stratum, later: Stratum) -> Stratum:
     """Two jobs of a sweep over models or judges are one stratum with all of them."""
-    if (earlier.definition, earlier.dataset) != (later.definition, later.dataset):
-        raise QuorumError(f"Two tasks are called {later.task!r}. Give one another `name`.")
+    shared = [name for name in earlier.judges if name in later.judges]
+    unequal = [
+        *(key for key, value in earlier if key not in _JOINED and value != getattr(later, key)),
+        *(f"judge.{name}" for name in shared if earlier.judges[name] != later.judges[name]),
+    ]
+    if unequal:
+        raise QuorumError(
+            f"The task {later.task} is listed twice, with another {unequal[0]}. Sweep that with "
+            "--multirun, or give one of the two a task file with another name."
+        )
     known = {frozenset(pair) for pair in earlier.pairs}
     return earlier.model_copy(
         update={

@@ -102,3 +102,63 @@ def test_which_pairs_are_compared(tmp_path, overrides, pairs):
     data = write_outputs(tmp_path / "outputs.csv", 3, systems="abc")
     [stratum] = study_of(compose([*data, *overrides])).strata.values()
     assert {model + anchor for model, anchor in stratum.pairs} == pairs
+
+
+def manifest(folder, text):
+    (folder / "mine.yaml").write_text(text)
+    return f"experiment={folder / 'mine.yaml'}"
+
+
+def test_picking_one_of_a_manifests_tasks_keeps_its_settings(tmp_path):
+    text = (
+        "tasks: [{task: translation, dataset: flores}, {task: instruction, dataset: arenahard_eu}]"
+    )
+    [job] = compose([manifest(tmp_path, text), "task=instruction"])
+    assert (job.task.name, job.dataset.name) == ("instruction", "arenahard_eu")
+
+
+def test_a_task_listed_twice_with_other_settings_is_refused(tmp_path):
+    text = "tasks: [{task: translation}, {task: translation, seed: 5}]"
+    with pytest.raises(QuorumError, match="listed twice, with another seed"):
+        study_of(compose([manifest(tmp_path, text)]))
+
+
+def test_paths_start_from_the_manifest_and_variables_are_filled_in(tmp_path, monkeypatch):
+    monkeypatch.setenv("WHERE", "/somewhere")
+    (tmp_path / "ckpt/one").mkdir(parents=True)
+    (tmp_path / "a.csv").touch()
+    text = "models: [ckpt/one]\ndataset: {path: '*.csv'}\nstore: ${oc.env:WHERE}/store"
+    [job] = compose([manifest(tmp_path, text)])
+    assert job.model_names == (str(tmp_path / "ckpt/one"),)
+    assert (job.dataset.path, job.store) == (str(tmp_path / "*.csv"), "/somewhere/store")
+
+
+def test_without_its_anchor_an_experiment_compares_all_of_its_models():
+    [job] = compose(["experiment=flores", "anchor=null", "dataset.path=x.csv", "budget_usd=none"])
+    assert (job.model_names, job.anchors) == (("eurollm-22b", "gemma-4"), ())
+    assert (job.dataset.name, job.budget_usd) == ("file", None)
+
+
+def test_an_empty_variable_leaves_the_default_judge_model(monkeypatch):
+    default = load_judge("gemini").model
+    monkeypatch.setenv("GEMINI_JUDGE_MODEL", "")
+    assert load_judge("gemini").model == default
+
+
+def test_a_stratums_rule_brings_its_own_defaults_and_a_typo_is_refused():
+    study = study_of(compose(["stop.strata=[{language: [de], rule: all}]"]))
+    assert [stratum.stop.cap for stratum in study.strata.values()] == [None, 150]
+    with pytest.raises(QuorumError, match="Did you mean 'translation'"):
+        compose(["stop.strata=[{task: translaton, cap: 9}]"])
+
+
+def test_a_language_without_the_anchor_is_left_out_not_judged_in_all_pairs(tmp_path):
+    write_outputs(tmp_path / "de.csv", 3, ["german"], "abc")
+    write_outputs(tmp_path / "fr.csv", 3, ["french"], "bc")
+    arguments = [f"dataset.path={tmp_path}/*.csv", "anchor=a"]
+    study = study_of(compose(arguments))
+    assert list(study.strata) == [("translation", "german")]
+    assert "no french outputs of a" in study.notes[-1]
+    assert list(study_of(compose([*arguments, "language=de,fr"])).unloaded) == [
+        ("translation", "french")
+    ]

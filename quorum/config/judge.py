@@ -99,8 +99,8 @@ class JudgeConfig(Endpoint):
     @property
     def fingerprint(self) -> str:
         """Covers every setting that can change a judgment, and none that only changes its speed."""
-        # Whoever starts a server names its model, so two servers may give one name to two models.
-        server = self.base_url if self.provider == "local" else None
+        # A server whose model goes unnamed is known by its address alone.
+        server = self.base_url if (self.provider, self.model) == ("local", "default") else None
         return digest(
             self.name,
             self.provider,

@@ -64,7 +64,8 @@ def shared_server():
 
 
 @pytest.fixture
-def server(shared_server):
+def server(shared_server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", shared_server.env["OPENAI_API_KEY"])
     shared_server.policy, shared_server.faults = sound, []
     shared_server.log.clear()
     return shared_server

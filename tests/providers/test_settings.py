@@ -18,8 +18,8 @@ from quorum.judging.providers.registry import api_key_for, with_environment
 ELSEWHERE = "http://127.0.0.1:1/v1"
 
 
-def judge(provider="openai", model="m", **settings):
-    return JudgeConfig(name="j", provider=provider, model=model, **settings)
+def judge(provider="openai", model="m", name="j", **settings):
+    return JudgeConfig(name=name, provider=provider, model=model, **settings)
 
 
 @pytest.mark.parametrize(
@@ -28,6 +28,7 @@ def judge(provider="openai", model="m", **settings):
         ({}, "real"),
         ({"base_url": "https://api.openai.com/v1/"}, "real"),
         ({"base_url": ELSEWHERE}, None),
+        ({"base_url": ELSEWHERE, "name": "openai"}, "real"),
         ({"base_url": ELSEWHERE, "api_key_env": "OPENAI_API_KEY"}, "real"),
         ({"provider": "local", "base_url": ELSEWHERE}, None),
         ({"provider": "local", "base_url": ELSEWHERE, "api_key_env": "OTHER"}, "other"),
@@ -134,10 +135,10 @@ def test_the_fingerprint_covers_what_can_change_a_verdict_and_nothing_else():
     assert quicker.fingerprint == judge().fingerprint
 
 
-@pytest.mark.parametrize(("revision", "is_same"), [(None, False), ("step-1000", True)])
-def test_another_local_server_is_another_judge_unless_the_weights_are_named(revision, is_same):
+@pytest.mark.parametrize(("model", "is_same"), [("default", False), ("qwen3:32b", True)])
+def test_another_local_server_is_another_judge_unless_the_model_is_named(model, is_same):
     here, there = (
-        judge("local", base_url=f"http://127.0.0.1:{port}", revision=revision) for port in (1, 2)
+        judge("local", base_url=f"http://127.0.0.1:{port}", model=model) for port in (1, 2)
     )
     assert (here.fingerprint == there.fingerprint) == is_same
 

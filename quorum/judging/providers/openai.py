@@ -44,7 +44,10 @@ class ChatCompletions(SdkProvider):
         await self._client.close()
 
     async def _send(self, request: Request) -> Reply | Fault:
-        raw = await self._client.chat.completions.with_raw_response.create(**self._body(request))
+        # As `extra_body` it is sent as it stands, without the SDK's slow walk over every value.
+        raw = await self._client.chat.completions.with_raw_response.create(
+            model=self.endpoint.model, messages=[], extra_body=self._body(request)
+        )
         return _reply(json.loads(raw.content), read_limits(raw.headers))
 
     def _http_error(self, error: Exception) -> HttpError | None:

@@ -100,8 +100,9 @@ def with_environment(endpoint: E) -> E:
             f"Set {setting(endpoint, 'base_url')}, for example to http://localhost:8000/v1."
         )
     variable = endpoint.api_key_env
-    # The provider's own key goes to no other address unless the user names its variable.
-    if variable is None and entry.key_envs and url in (usual_url, entry.url):
+    # Only the judge of the provider's own name takes its key to another address, such as a proxy.
+    is_own = getattr(endpoint, "name", None) == endpoint.provider
+    if variable is None and entry.key_envs and (is_own or url in (usual_url, entry.url)):
         variable = next(filter(os.environ.get, entry.key_envs), entry.key_envs[0])
     return endpoint.model_copy(update={"base_url": url, "api_key_env": variable})
 

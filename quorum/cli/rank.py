@@ -22,7 +22,7 @@ def rank(
     """
     from quorum.reporting.leaderboard_table import leaderboard_markdown, rows_of
     from quorum.reporting.rows import ALL
-    from quorum.sampling.votes import rank_votes
+    from quorum.reporting.votes import rank_votes
 
     board = rank_votes(file, anchor or (), seed)
     rows = rows_of(board, task="votes", language=ALL, provider="votes")

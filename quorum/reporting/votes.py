@@ -1,14 +1,11 @@
 """Any table of pairwise votes as games for a leaderboard."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from quorum.errors import QuorumError, unknown
-from quorum.stats.ratings import Games, Leaderboard, leaderboard
+from quorum.stats.ratings import Games, Leaderboard, games_of, leaderboard
 from quorum.tasks.tables import Row, fold, read_table
 
 MAX_MODELS = 500
@@ -46,21 +43,18 @@ def rank_votes(path: Path, anchors: Sequence[str] = (), seed: int = 0) -> Leader
 def read_votes(path: Path) -> list[Games]:
     """Votes that share a `prompt` are one item. A vote without one is an item of its own."""
     rows = read_table(path, ("left", "right", "winner"), ("prompt",), aliases=_ALIASES).rows
-    by_pair: dict[tuple[str, str], list[tuple[str, float]]] = defaultdict(list)
-    for index, row in enumerate(rows):
-        left, right = row.filled("left"), row.filled("right")
-        prompt = row["prompt"].strip()
-        if left != right:
-            item = f"prompt {prompt}" if prompt else f"row {index}"
-            by_pair[left, right].append((item, _score(row, left, right)))
-    if not by_pair:
+    games = games_of(_vote(row, index) for index, row in enumerate(rows))
+    if not games:
         raise QuorumError(f"{path} has no vote between two different models.")
-    if ignored := len(rows) - sum(map(len, by_pair.values())):
+    if ignored := len(rows) - sum(len(pair.items) for pair in games):
         log.warning("Votes between a model and itself are left out: %d.", ignored)
-    return [
-        Games(*pair, [item for item, _ in votes], np.array([score for _, score in votes]))
-        for pair, votes in by_pair.items()
-    ]
+    return games
+
+
+def _vote(row: Row, index: int) -> tuple[str, str, str, float]:
+    left, right, prompt = row.filled("left"), row.filled("right"), row["prompt"].strip()
+    item = f"prompt {prompt}" if prompt else f"row {index}"
+    return left, right, item, 0.5 if left == right else _score(row, left, right)
 
 
 def _score(row: Row, left: str, right: str) -> float:

@@ -1,6 +1,6 @@
 kind: dialogue
 prompt: "{source}"
 sampling:
-  temperature: 0
+  temperature: 0.7
   max_tokens: 512 # for each reply
 rubric: dialogue

@@ -26,7 +26,7 @@ from quorum.records.judgments import Question
 from quorum.tasks.definitions import load_task
 
 HERE = Path(__file__).absolute().parent
-INSPECT = HERE / ".venvs" / "inspect"
+INSPECT = Path.home() / ".cache" / "quorum-benchmarks" / "inspect"
 MODEL, CONCURRENCY = "gpt-6.1-terra", 64
 LIMIT, LATENCY = 20, 0.5
 SOURCE = "The night train to Vienna leaves from platform {} at ten, unless the line is closed."

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args, get_origin
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -16,6 +16,8 @@ from quorum.store import Store
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_COUNTS = pa.map_(pa.string(), pa.int64())
 
 
 class Run:
@@ -45,7 +47,15 @@ class Run:
         lists = [field for field, value in self._report if isinstance(value, list)]
         if name not in lists:
             raise unknown("table", name, [*lists, "items"])
-        return pa.Table.from_pylist(self._report.model_dump(mode="json", include={name})[name])
+        rows = self._report.model_dump(mode="json", include={name})[name]
+        (row_type,) = get_args(Report.model_fields[name].annotation)
+        # Left to itself, Arrow would make a struct of whichever reasons this run happens to have.
+        types = {
+            column: _COUNTS if get_origin(field.annotation) is dict else None
+            for column, field in row_type.model_fields.items()
+        }
+        columns = rows[0] if rows else types
+        return pa.table({c: pa.array([row[c] for row in rows], types.get(c)) for c in columns})
 
     def to_pandas(self, name: str) -> "pd.DataFrame":
         return self.table(name).to_pandas()

@@ -41,6 +41,8 @@ def cohen_kappa(first: Sequence[object], second: Sequence[object]) -> Estimate |
     """Two raters' agreement beyond chance, with a 95% interval. None without labels."""
     if len(first) != len(second):
         raise QuorumError(f"The raters gave {len(first)} and {len(second)} labels. Pair them up.")
+    if any(label is None or label != label for label in (*first, *second)):
+        raise QuorumError("A label is missing. Leave out the items that a rater did not label.")
     kappa = agreement.cohen_kappa(np.asarray(first), np.asarray(second))
     return None if kappa is None else Estimate(kappa.value, kappa.ci_low, kappa.ci_high)
 
@@ -53,6 +55,9 @@ def bradley_terry(
     A vote is (left, right, winner), the winner being "left", "right" or "tie". Votes with the same
     fourth member, such as a prompt's id, are resampled together.
     """
+    votes = list(votes)
+    if any(len(vote) not in (3, 4) for vote in votes):
+        raise QuorumError("A vote is (left, right, winner), with a prompt's id as a fourth if any.")
     games = ratings.games_of(
         (left, right, str(item or index), _score(winner))
         for index, (left, right, winner, *item) in enumerate(votes)

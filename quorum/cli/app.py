@@ -67,7 +67,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     logging.basicConfig(format="%(message)s")
     is_gate = arguments[:1] == ["gate"]
     try:
-        status = app(arguments or ["--help"], prog_name="quorum", standalone_mode=False) or 0
+        status = app(_with_help(arguments), prog_name="quorum", standalone_mode=False) or 0
     except QuorumError as error:
         status = _fail(str(error))
     except typer.TyperException as error:
@@ -82,6 +82,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
             sys.exit(status)
     # The gate's statuses 1 and 2 are verdicts, so nothing else may end it with them.
     sys.exit(_GATE_ERROR if is_gate else status)
+
+
+def _with_help(arguments: list[str]) -> list[str]:
+    return [*arguments, "--help"] if arguments in ([], ["labels"]) else arguments
 
 
 def _fail(message: str) -> int:

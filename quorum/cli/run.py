@@ -23,5 +23,5 @@ def run(overrides: OverridesArgument = None, multirun: MultirunOption = False) -
     print_summary(outcome.report, outcome.store.locate("report.html"))
     if outcome.interrupted_by:
         raise typer.Exit(128 + outcome.interrupted_by)
-    if outcome.problems:
+    if not outcome.report.complete:
         raise typer.Exit(1)

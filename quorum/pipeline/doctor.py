@@ -7,13 +7,13 @@ from functools import partial
 from quorum.compose import compose, load_judge
 from quorum.config.judge import Endpoint
 from quorum.config.model import ModelConfig
-from quorum.config.run import RunConfig
 from quorum.errors import QuorumError
 from quorum.generation.weights import check_runnable, resolve
 from quorum.judging.providers.registry import api_key_for, with_environment
 from quorum.pipeline.findings import Finding
 from quorum.pipeline.prepare import check_location
-from quorum.pipeline.strata import study_of
+from quorum.pipeline.strata import Study, study_of
+from quorum.reporting.formats import counted
 from quorum.runtime.cluster import ray_cluster
 from quorum.store import Store
 
@@ -32,7 +32,14 @@ def examine(arguments: Sequence[str]) -> Iterator[Finding]:
     yield _tried("store", partial(_store, jobs[0].store))
 
     models = {name: model for job in jobs for name, model in job.models.items()}
-    yield _tried("data", partial(_data, jobs, models))
+    try:
+        study = study_of(jobs)
+    except QuorumError as error:
+        yield Finding("FAIL", "data", str(error))
+    else:
+        yield _data(study)
+        if all(dataset.outputs for dataset in study.datasets.values()):
+            models = {}
     usable = []
     for model in models.values():
         yield (finding := _tried(f"model {model.name}", partial(_model, model)))
@@ -66,15 +73,12 @@ def _store(location: str) -> str:
     return f"{location} {state}, and can be written to"
 
 
-def _data(jobs: Sequence[RunConfig], models: dict[str, ModelConfig]) -> str:
-    """Also drops the models if the data brings its own outputs."""
-    study = study_of(jobs)
-    if all(dataset.outputs for dataset in study.datasets.values()):
-        models.clear()
+def _data(study: Study) -> Finding:
     if study.unloaded:
-        raise QuorumError(next(iter(study.unloaded.values())))
-    items = sum(stratum.n_items for stratum in study.strata.values())
-    return f"{items:,} items in {len({language for _, language in study.strata})} languages"
+        return Finding("FAIL", "data", next(iter(study.unloaded.values())))
+    items = counted(sum(stratum.n_items for stratum in study.strata.values()), "item")
+    languages = counted(len({language for _, language in study.strata}), "language")
+    return Finding("ok", "data", f"{items} in {languages}")
 
 
 def _model(model: ModelConfig) -> str:

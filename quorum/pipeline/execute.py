@@ -43,9 +43,11 @@ class Execution:
             if access.judges:
                 self._driver = RemoteDriver(self._assignment, fleet.judges, store)
                 stack.callback(self._driver.close)
-            stack.callback(fleet.close)
             generating = Generating(self._work, access.keys, store, fleet.budget)
+            # In reverse: spending ends first, without waiting for the engines to wind down.
             stack.callback(self._wind_up, generating)
+            stack.callback(fleet.close)
+            stack.callback(generating.ask_to_stop)
             self._offer(column for column in self._book.columns if not column.lacking)
             self._follow(generating, display, interruption)
         return self._problems

@@ -44,8 +44,11 @@ class Generating:
                 raise result
             yield result
 
-    def stop(self) -> None:
+    def ask_to_stop(self) -> None:
         self._stop.set()
+
+    def stop(self) -> None:
+        self.ask_to_stop()
         for thread in self._threads:
             thread.join(_STOP_SECONDS)
 

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from quorum.compose import compose
 from quorum.config.judge import Endpoint, JudgeConfig
-from quorum.config.plan import Plan
+from quorum.config.plan import STAGES, Plan, Stratum
 from quorum.errors import QuorumError
 from quorum.generation.requests import ModelWork
 from quorum.generation.weights import check_runnable
 from quorum.judging.prices import require_prices
-from quorum.judging.providers.registry import api_key_for, batch_limits, with_environment
+from quorum.judging.providers.registry import api_key_for, require_batch_api, with_environment
 from quorum.pipeline.outputs import OutputBook
 from quorum.pipeline.resume import continued, pin_weights
 from quorum.pipeline.strata import Study, study_of
@@ -51,7 +51,6 @@ def prepare(arguments: Sequence[str]) -> Prepared:
     earlier = store.find_plan() if store.exists() else None
     pin_weights(study, earlier)
     strata = continued(study, earlier, store) if earlier else list(study.strata.values())
-    unnamed = [argument for argument in arguments if not argument.lstrip("+").startswith("run_id=")]
     plan = Plan(
         run_id=run_id,
         version=__version__,
@@ -59,7 +58,7 @@ def prepare(arguments: Sequence[str]) -> Prepared:
         strata=tuple(strata),
         unloaded=tuple(study.unloaded),
         budget_usd=_budget(jobs[0].budget_usd, arguments, earlier),
-        command=shlex.join(["quorum", "run", *unnamed, f"run_id={run_id}"]),
+        command=_resume_command(arguments, run_id, strata, study),
         problems=tuple(dict.fromkeys(study.unloaded.values())),
         notes=tuple(dict.fromkeys(study.notes)),
     )
@@ -72,9 +71,25 @@ def _new_run_id() -> str:
     return f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
 
 
+def _resume_command(
+    arguments: Sequence[str], run_id: str, strata: Sequence[Stratum], study: Study
+) -> str:
+    """It also runs the stages that only earlier starts asked for."""
+    settings = {"run_id": run_id}
+    stages = [stage for stage in STAGES if any(stage in stratum.stages for stratum in strata)]
+    if {*stages} != {stage for stratum in study.strata.values() for stage in stratum.stages}:
+        settings = {"stages": f"[{','.join(stages)}]", **settings}
+    kept = [given for given in arguments if _key_of(given) not in settings]
+    return shlex.join(["quorum", "run", *kept, *map("=".join, settings.items())])
+
+
+def _key_of(argument: str) -> str:
+    return argument.lstrip("+~").partition("=")[0]
+
+
 def _budget(given: float | None, arguments: Sequence[str], earlier: Plan | None) -> float | None:
     """A budget holds for a run id until it is changed, not until it is left out."""
-    lifted = any(a.lstrip("+~").partition("=")[0] == "budget_usd" for a in arguments)
+    lifted = "budget_usd" in map(_key_of, arguments)
     return earlier.budget_usd if earlier and given is None and not lifted else given
 
 
@@ -94,10 +109,7 @@ def _check_settings(prepared: Prepared) -> None:
                 f"{column.stratum.language}. Add `generate` to stages, or check `store`."
             )
     for judge in prepared.judges:
-        if not judge.is_metric and batch_limits(judge) is None and judge.batch:
-            raise QuorumError(
-                f"{judge.provider} has no batch API. Set judge.{judge.name}.batch=false."
-            )
+        require_batch_api(judge)
     if prepared.plan.budget_usd is not None:
         require_prices(prepared.judges)
         hosted = {w.model.name: w.model.endpoint for w in prepared.book.work() if w.model.endpoint}

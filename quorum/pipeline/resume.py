@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from quorum.config.base import Settings
 from quorum.config.model import ModelConfig
-from quorum.config.plan import Plan, Stratum
+from quorum.config.plan import STAGES, Plan, Stratum
 from quorum.errors import QuorumError
 from quorum.generation.files import is_folder
 from quorum.generation.weights import resolve
@@ -14,7 +14,6 @@ from quorum.pipeline.strata import Study
 from quorum.records.uses import ItemUse, JudgmentUse, OutputUse
 from quorum.store import Store
 
-_STAGES = ("generate", "pointwise", "pairwise")
 _JUDGE_SETTINGS = {"provider", "model", "revision", "effort", "temperature", "max_tokens", "pack"}
 
 
@@ -27,7 +26,7 @@ def changed(run_id: str | None, what: str) -> QuorumError:
 
 def pin_weights(study: Study, earlier: Plan | None) -> None:
     """A resumed run keeps its commit of a hub model, whatever the hub holds by now."""
-    commits = {
+    commits: dict[tuple[str | None, str | None], str | None] = {
         (model.path, model.revision): model.weights
         for stratum in (earlier.strata if earlier else ())
         for model in stratum.models.values()
@@ -55,23 +54,51 @@ def continued(study: Study, earlier: Plan, store: Store) -> list[Stratum]:
     if odd := sorted(was ^ now):
         verb = "had" if odd[0] in was else "did not have"
         raise changed(earlier.run_id, f"it {verb} {odd[0][0]} in {odd[0][1]}")
-    judges = {name for name, key in store.rows(JudgmentUse, ["judge", "judgment_key"]) if key}
-    models = {name for (name,) in store.rows(OutputUse, ["model"])}
-
+    done = _Done.of(store)
     strata = dict(before)
     for key, new in study.strata.items():
         old = before.get(key, new)
-        if difference := next(_differences(old, new, judges, models), None):
+        if difference := next(_differences(old, new, done), None):
             raise changed(earlier.run_id, difference)
-        caps = old.stop.earlier_caps
-        if judges and "pairwise" in old.stages and new.pairwise_limit > old.pairwise_limit:
-            caps += (old.pairwise_limit,)
-        new = new.model_copy(update={"stop": new.stop.model_copy(update={"earlier_caps": caps})})
-        study.strata[key] = new
-        stages = tuple(stage for stage in _STAGES if stage in (*old.stages, *new.stages))
+        study.strata[key] = new = _after(old, new) if done.has_compared else new
+        stages = tuple(stage for stage in STAGES if stage in (*old.stages, *new.stages))
         strata[key] = new.model_copy(update={"stages": stages})
     _refuse_other_items(study, store)
     return list(strata.values())
+
+
+class _Done(NamedTuple):
+    """What has given results in a run. All else may still be put right."""
+
+    judges: set[str]
+    models: set[str]
+    has_compared: bool
+    has_scored: bool
+
+    @classmethod
+    def of(cls, store: Store) -> "_Done":
+        uses = store.rows(JudgmentUse, ["judge", "model_b", "judgment_key"])
+        kinds = {(judge, model_b is not None) for judge, model_b, key in uses if key}
+        return cls(
+            judges={judge for judge, _ in kinds},
+            models={name for (name,) in store.rows(OutputUse, ["model"])},
+            has_compared=any(is_pairwise for _, is_pairwise in kinds),
+            has_scored=not all(is_pairwise for _, is_pairwise in kinds),
+        )
+
+
+def _after(old: Stratum, new: Stratum) -> Stratum:
+    """Pairs keep their sides, and the stop rule learns of a raised cap."""
+    caps = old.stop.earlier_caps
+    if new.pairwise_limit > old.pairwise_limit:
+        caps += (old.pairwise_limit,)
+    pairs = tuple(pair for pair in old.pairs if frozenset(pair) in _unordered(new))
+    stop = new.stop.model_copy(update={"earlier_caps": caps})
+    return new.model_copy(update={"stop": stop, "pairs": pairs})
+
+
+def _unordered(stratum: Stratum) -> set[frozenset[str]]:
+    return {frozenset(pair) for pair in stratum.pairs}
 
 
 def _refuse_other_items(study: Study, store: Store) -> None:
@@ -83,36 +110,39 @@ def _refuse_other_items(study: Study, store: Store) -> None:
             raise changed(store.run_id, f"its {language} items differ")
 
 
-def _differences(old: Stratum, new: Stratum, judges: set[str], models: set[str]) -> Iterator[str]:
-    """A judge or model that has given no result yet may still be put right."""
+def _differences(old: Stratum, new: Stratum, done: _Done) -> Iterator[str]:
     yield from _unequal("", old.model_dump(include={"seed", "samples"}), new)
     yield from _unequal("task.", old.definition.model_dump(), new.definition)
-    if old.models.keys() != new.models.keys():
+    models, judges = done.models & old.models.keys(), done.judges & old.judges.keys()
+    if models - new.models.keys() or (judges and new.models.keys() - old.models.keys()):
         yield f"models was {list(old.models)}"
-    for name in models & old.models.keys():
+    for name in models:
         if old.models[name].fingerprint != new.models[name].fingerprint:
             yield f"the weights or settings of {name} differ"
-    if not judges:
-        return
-    if {*old.pairs} != {*new.pairs} or {*old.anchors} != {*new.anchors}:
-        yield f"anchor was {list(old.anchors) or 'null'}, with {len(old.pairs)} pairs"
-    if new.judges.keys() - old.judges.keys() or (judges & old.judges.keys()) - new.judges.keys():
+    if judges - new.judges.keys() or (judges and new.judges.keys() - old.judges.keys()):
         yield f"judges was {list(old.judges)}"
-    for name in judges & old.judges.keys():
+    for name in judges:
         if old.judges[name].fingerprint != new.judges[name].fingerprint:
             settings = old.judges[name].model_dump(include=_JUDGE_SETTINGS)
             yield from _unequal(f"judge.{name}.", settings, new.judges[name])
             yield f"judge.{name}.base_url was {old.judges[name].base_url}"
+    if done.has_scored and new.pointwise_limit < old.pointwise_limit:
+        yield f"it scored {old.pointwise_limit} items, which can only rise"
+    if done.has_compared:
+        yield from _sampling_differences(old, new)
+
+
+def _sampling_differences(old: Stratum, new: Stratum) -> Iterator[str]:
+    remaining = {pair for pair in _unordered(old) if pair <= new.models.keys()}
+    if remaining != _unordered(new) or {*old.anchors} != {*new.anchors}:
+        yield f"anchor was {list(old.anchors) or 'null'}, or other pairs were compared"
     yield from _unequal("", {"weight": old.weight}, new)
     settings = old.stop.model_dump(exclude={"cap", "earlier_caps", "max_missing", "mean_items"})
     yield from _unequal("stop.", settings, new.stop)
     if (new.stop.mean_items or math.inf) < (old.stop.mean_items or math.inf):
         yield f"stop.mean_items was {old.stop.mean_items}, and can only rise"
-    if new.pairwise_limit < old.pairwise_limit or new.pointwise_limit < old.pointwise_limit:
-        yield (
-            f"it took up to {old.pairwise_limit} items, and scored {old.pointwise_limit}; "
-            "these can only rise"
-        )
+    if new.pairwise_limit < old.pairwise_limit:
+        yield f"its cap was {old.pairwise_limit} items, and can only rise"
 
 
 def _unequal(prefix: str, old: Mapping[str, Any], new: Settings) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """The main job: `quorum run`, jobs/evaluate.py and `quorum.run` all come here."""
 
+import logging
 import signal
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,6 +20,8 @@ from quorum.runtime.cluster import ray_cluster
 from quorum.sampling.replay import load_run
 from quorum.store import Store
 
+log = logging.getLogger(__name__)
+
 _TABLES = (Item, Generation, EngineUse, ItemUse, OutputUse, JudgmentUse, *judging.RECORDS)
 
 
@@ -26,8 +29,6 @@ _TABLES = (Item, Generation, EngineUse, ItemUse, OutputUse, JudgmentUse, *judgin
 class Outcome:
     store: Store
     report: Report
-    # Empty if the run finished.
-    problems: tuple[str, ...]
     interrupted_by: signal.Signals | None
 
 
@@ -54,8 +55,17 @@ def run(arguments: Sequence[str], capture: bool = False) -> Outcome:
             store.save_plan(plan)
         report = write_reports(store)
         if not interruption.signal:
-            store.compact(_TABLES)
-    return Outcome(store, report, plan.problems, interruption.signal if problems else None)
+            _compact(store)
+    return Outcome(store, report, interruption.signal if problems else None)
+
+
+def _compact(store: Store) -> None:
+    """A finished run does not fail over tidying up."""
+    try:
+        store.check_writable()
+        store.compact(_TABLES)
+    except QuorumError as error:
+        log.warning("The store's small files were not merged. %s", error)
 
 
 def _execute(

@@ -7,7 +7,6 @@ from functools import partial
 from typing import Literal
 
 from quorum.config.base import Frozen
-from quorum.errors import QuorumError
 from quorum.reporting.formats import counted, dollars, timestamp
 from quorum.reporting.tables import Table, table
 from quorum.store import Store
@@ -36,10 +35,7 @@ def list_runs(store: Store) -> list[RunRow]:
 
 def _run_row(shared: Store, folder: str) -> RunRow | None:
     """None for a folder that holds no run."""
-    try:
-        store = shared.for_run(folder)
-    except QuorumError:
-        return None
+    store = shared.for_run(folder)
     if (plan := store.find_plan()) is None:
         return None
     try:

@@ -6,16 +6,21 @@ from typing import Any
 _RESTARTS = 10
 
 
-def start_actor(actor_class: type, *arguments: object) -> Any:
-    """An async actor whose calls are repeated if it is killed. Returns before it is ready."""
+def on_this_node() -> Any:
+    """Ray's options for an actor that takes no CPU slot and keeps no GPU node alive."""
     import ray
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-    # On a GPU node, it would keep the autoscaler from letting that node go.
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+    return {"num_cpus": 0, "scheduling_strategy": here}
+
+
+def start_actor(actor_class: type, *arguments: object) -> Any:
+    """An async actor whose calls are repeated if it is killed. Returns before it is ready."""
+    import ray
+
     remote = ray.remote(
-        num_cpus=0,
-        scheduling_strategy=here,
+        **on_this_node(),
         max_restarts=_RESTARTS,
         max_task_retries=-1,
         # A round of batches needs every comparison's ask in at once.

@@ -7,10 +7,10 @@ from typing import Any
 
 import ray
 from ray.exceptions import GetTimeoutError, RayActorError, RayTaskError
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from quorum.errors import QuorumError
 from quorum.records.judgments import Judge
+from quorum.runtime.actors import on_this_node
 from quorum.sampling.bench import Texts
 from quorum.sampling.driver import Assignment, Driver, Progress
 from quorum.store import Store
@@ -53,6 +53,7 @@ class RemoteDriver:
         self._offers: list[tuple[str, str, str, Texts]] = []
         self._restarts = 0
         self.progress = Progress()
+        self._asked: Any = None
         self._start()
 
     def offer(self, task: str, language: str, model: str, texts: Texts) -> None:
@@ -89,9 +90,7 @@ class RemoteDriver:
         self._start()
 
     def _start(self) -> None:
-        # On the node that holds the job, so that no GPU node is kept alive for it.
-        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-        actor_class = ray.remote(num_cpus=0, scheduling_strategy=here)(DriverActor)
+        actor_class = ray.remote(**on_this_node())(DriverActor)
         self._actor: Any = actor_class.remote(*self._arguments)
         for offer in self._offers:
             self._actor.offer.remote(*offer)

@@ -34,7 +34,7 @@ class Exhibit(NamedTuple):
 
 
 @dataclass
-class Tally:
+class Counts:
     judgments: int = 0
     missing: int = 0
 
@@ -59,7 +59,7 @@ class Bench:
     # What earlier starts of this run were told. A run keeps to the judgments that it has used.
     earlier: Mapping[Showing, Answers]
     writer: Writer
-    tally: Tally = field(default_factory=Tally)
+    counts: Counts = field(default_factory=Counts)
 
     async def score(self, model: str, slots: Sequence[Slot]) -> None:
         await self._ask([Exhibit(slot, model) for slot in slots], swap_run=0)
@@ -115,9 +115,9 @@ class Bench:
         if isinstance(answer, Stopped):
             raise JudgeStoppedError(answer.reason)
         if isinstance(answer, Missing):
-            self.tally.missing += 1
+            self.counts.missing += 1
         else:
-            self.tally.judgments += 1
+            self.counts.judgments += 1
         return answer
 
     def _earlier_judgment(self, exhibit: Exhibit) -> Answer | None:

@@ -12,7 +12,7 @@ import numpy as np
 from quorum.config.plan import Stratum
 from quorum.records.judgments import Judge
 from quorum.records.outputs import Item
-from quorum.sampling.bench import Bench, JudgeStoppedError, Slot, Tally, Texts
+from quorum.sampling.bench import Bench, Counts, JudgeStoppedError, Slot, Texts
 from quorum.sampling.comparisons import Comparison, Outcomes, Sampler
 from quorum.sampling.rules import samplers
 from quorum.sampling.swaps import identical, outcome, reconcile
@@ -53,7 +53,7 @@ class Driver:
         self._texts: dict[StratumId, dict[str, Texts]] = defaultdict(dict)
         self._offered: dict[tuple[str, str, str], asyncio.Event] = defaultdict(asyncio.Event)
         self._problems: dict[str, None] = {}
-        self._tally = Tally()
+        self._counts = Counts()
         self._ended = 0
         self._writer = Writer(store, _USES_INTERVAL)
         self._samplers = samplers(
@@ -76,7 +76,7 @@ class Driver:
                         judge,
                         earlier,
                         self._writer,
-                        self._tally,
+                        self._counts,
                     )
 
     def offer(self, task: str, language: str, model: str, texts: Texts) -> None:
@@ -86,7 +86,7 @@ class Driver:
 
     def progress(self) -> Progress:
         total = sum(len(sampler.comparisons) for sampler in self._samplers)
-        return Progress(self._ended, total, self._tally.judgments, self._tally.missing)
+        return Progress(self._ended, total, self._counts.judgments, self._counts.missing)
 
     async def run(self) -> list[str]:
         """Returns why judges stopped early, if any did."""

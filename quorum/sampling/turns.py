@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import TypeVar
 
 from quorum.config.judge import JudgeConfig
@@ -14,11 +14,17 @@ U = TypeVar("U")
 _FEWEST_PER_TURN = 20
 
 
+def turns_of(judge: JudgeConfig, units: Sequence[T]) -> Iterator[Sequence[T]]:
+    """The consecutive parts in which work goes to a judge."""
+    size = judge.pack * math.ceil(_FEWEST_PER_TURN / judge.pack)
+    return (units[start : start + size] for start in range(0, len(units), size))
+
+
 class Turns:
     """Bounds the work queued at a judge. Each caller waits for one turn at a time: round robin."""
 
     def __init__(self, judge: JudgeConfig) -> None:
-        self._size = judge.pack * math.ceil(_FEWEST_PER_TURN / judge.pack)
+        self._judge = judge
         # A batch should hold a whole round, so nothing is held back from it.
         self._free = asyncio.Semaphore(2**62 if judge.batch else judge.concurrency)
 
@@ -37,12 +43,12 @@ class Turns:
             finally:
                 self._free.release()
 
-        for start in range(0, len(units), self._size):
+        for part in turns_of(self._judge, units):
             await self._free.acquire()
             if failed:
                 self._free.release()
                 break
-            tasks.append(asyncio.create_task(turn(units[start : start + self._size])))
+            tasks.append(asyncio.create_task(turn(part)))
             # A free semaphore does not yield, and the first caller would take every turn.
             await asyncio.sleep(0)
         await asyncio.gather(*tasks, return_exceptions=True)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import MISSING, fields
-from functools import cache
 from operator import attrgetter
 from types import NoneType, UnionType
 from typing import Any, TypeVar, get_args, get_type_hints
@@ -29,7 +28,6 @@ def _arrow_type(hint: Any) -> pa.DataType:
     return _ARROW_TYPES[hint]
 
 
-@cache
 def schema_of(kind: type[Record]) -> pa.Schema:
     hints = get_type_hints(kind)
     return pa.schema((field.name, _arrow_type(hints[field.name])) for field in fields(kind))

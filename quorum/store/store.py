@@ -2,6 +2,7 @@
 
 import copy
 import json
+import logging
 import re
 import uuid
 from collections import defaultdict
@@ -10,13 +11,16 @@ from typing import Any, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import ValidationError
 
 from quorum.config.plan import Plan
-from quorum.errors import QuorumError, unknown
+from quorum.errors import QuorumError, invalid, unknown
 from quorum.records.base import Record, now
 from quorum.store.files import Files
 from quorum.store.schema import R, to_records, to_rows, to_table
 from quorum.store.tables import ParquetFolder, first_of_each
+
+log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 _FORMAT_FILE = "format.json"
@@ -67,6 +71,8 @@ class Store:
         try:
             version = int(json.loads(self._first_contact.get(_FORMAT_FILE).to_pybytes())["format"])
         except FileNotFoundError:
+            # Only a listing tells a missing bucket from a missing file.
+            self._first_contact.sizes("runs")
             return False
         except (ValueError, KeyError, TypeError):
             raise QuorumError(
@@ -92,7 +98,7 @@ class Store:
         return bound
 
     def run_ids(self) -> list[str]:
-        return self._files.folders("runs")
+        return [name for name in self._files.folders("runs") if _RUN_ID.fullmatch(name)]
 
     def write(self, records: Iterable[Record]) -> None:
         """Durable on return: one new file per table."""
@@ -144,7 +150,16 @@ class Store:
 
     def find_plan(self) -> Plan | None:
         paths = [p for p in self._files.sizes(self._run_path("plans")) if p.endswith(".json")]
-        return Plan.model_validate_json(self._files.get(max(paths)).to_pybytes()) if paths else None
+        for path in sorted(paths, reverse=True):
+            try:
+                return Plan.model_validate_json(self._files.get(path).to_pybytes())
+            except ValidationError as error:
+                where = self._files.locate(path)
+                if error.errors()[0]["type"] != "json_invalid":
+                    problem = invalid(where, error)
+                    raise QuorumError(f"{problem} A later Quorum may have written it.") from None
+                log.warning("Skipped %s, which is not whole.", where)
+        return None
 
     def plan(self) -> Plan:
         if plan := self.find_plan():

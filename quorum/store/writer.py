@@ -68,3 +68,5 @@ class Writer:
                 self.error = None
             except QuorumError as error:
                 self.error = error
+            except Exception as error:
+                self.error = QuorumError(f"Records cannot be stored: {type(error).__name__}.")

@@ -75,3 +75,8 @@ def test_help_and_plan_import_nothing_heavy(tmp_path, arguments, allowed):
     assert result.returncode == 0, result.stderr
     heavy = {"ray", "torch", "anthropic", "openai", "google.genai", "datasets", "pyarrow"}
     assert heavy & set(result.stdout.splitlines()[-1].split()) == allowed
+
+
+def test_the_shell_completes_commands():
+    words = {"_QUORUM_COMPLETE": "complete_bash", "COMP_WORDS": "quorum ru", "COMP_CWORD": "1"}
+    assert quorum(env=words).stdout.split() == ["run", "runs"]

@@ -1,10 +1,12 @@
+import re
+
 import pytest
 
 from quorum.errors import QuorumError
 from quorum.pipeline.forecast import forecast
 from quorum.pipeline.prepare import prepare
-from tests.support.commands import write_outputs
-from tests.support.server import KEYS, Inject
+from tests.support.commands import quorum, write_outputs
+from tests.support.server import KEYS, Inject, by_score
 
 
 @pytest.fixture
@@ -33,6 +35,7 @@ def test_a_run_is_paid_for_once_as_planned(tmp_path, data, server, evaluate):
     assert longer["comparisons"][0]["n_sampled"] == 60
 
     for change, cause in {
+        "stop.half_width=0.1": "stop.half_width was 0.08",
         "seed=1": "seed was 0",
         "pack=5": "judge.openai.pack was 20",
         "judge.openai.model=gpt-6-luna": "judge.openai.model was gpt-6.1-terra",
@@ -68,6 +71,11 @@ def test_a_provider_out_of_quota_stops_alone_and_resumes(data, server, evaluate)
     assert not broken["complete"]
     assert broken["resume"].endswith("run_id=run")
 
+    # Running another stage neither finishes it, nor hides what is left to do.
+    still_broken = evaluate(*arguments, "stages=[generate]")
+    assert not still_broken["complete"]
+    assert "stages=[generate,pointwise,pairwise]" in still_broken["resume"]
+
     server.faults, paid = [], len(server.calls("openai"))
     mended = evaluate(*arguments)
     assert mended["complete"]
@@ -101,3 +109,31 @@ def test_batches_take_one_round_per_look(data, server, evaluate):
     assert report["comparisons"][0]["n_sampled"] == 40
     assert server.counters["gemini"]["requests"] == 0
     assert server.counters["gemini"]["batch_creates"] == 2
+
+
+@pytest.mark.parametrize("pack", [15, 50])
+def test_the_plan_counts_the_calls_that_are_made(tmp_path, data, server, evaluate, pack):
+    table = tmp_path / "outputs.csv"
+    table.write_text(re.sub(r"Satz (\d*[05]) \d x*", r"Same \1", table.read_text()))
+    arguments = [*data, "judges=[openai]", "stop=all", f"pack={pack}"]
+    plan = planned(tmp_path, *arguments)
+    evaluate(*arguments)
+    assert plan.least.calls == plan.most.calls == len(server.calls())
+
+
+def test_a_raised_cap_pays_for_its_second_chance_and_tuned_caps_apply(tmp_path, server, evaluate):
+    server.policy = by_score(
+        lambda source, text: (int(source.split()[1]) + int(text.split()[2])) % 2
+    )
+    data = [*write_outputs(tmp_path / "outputs.csv", 400), "judges=[openai]", "stages=[pairwise]"]
+    evaluate(*data, "stop=decide", "stop.cap=40")
+    [raised] = evaluate(*data, "stop=decide", "stop.cap=80")["comparisons"]
+    [planned_so] = evaluate(*data, "stop=decide", "stop.cap=80", run_id="once")["comparisons"]
+    assert raised["n_sampled"] == planned_so["n_sampled"] == 80
+    assert raised["ci_low"] < planned_so["ci_low"]
+
+    caps = tmp_path / "caps.yaml"
+    tuned = quorum("tune", "--store", tmp_path / "store", "--run-id", "once", "--out", caps)
+    assert tuned.returncode == 0
+    [row] = evaluate(*data, "stop.cap=20", f"stop.strata={caps}", run_id="tuned")["comparisons"]
+    assert row["status"] == "resolved"

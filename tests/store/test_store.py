@@ -7,6 +7,7 @@ import pytest
 from quorum.errors import QuorumError
 from quorum.records.judgments import Judgment
 from quorum.store import Store, Writer
+from tests.support.runs import stored_run
 
 
 @pytest.fixture
@@ -82,3 +83,9 @@ def test_a_newer_format_and_a_missing_store_are_refused(tmp_path):
     (tmp_path / "format.json").write_text('{"format": 99}')
     with pytest.raises(QuorumError, match="Upgrade Quorum"):
         Store.open(str(tmp_path), create=True)
+
+
+def test_a_damaged_plan_gives_way_to_the_one_before(tmp_path):
+    run = stored_run(tmp_path, {"german": {"a": ["x"], "b": ["y"]}}, {})
+    (tmp_path / "runs/run/plans/9-cut.json").write_text('{"run_id": "ru')
+    assert run.plan().run_id == "run"

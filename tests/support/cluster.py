@@ -113,7 +113,8 @@ class Cluster:
             RAY, "start", "--head", "--block", "--num-cpus=0", f"--temp-dir={self._folder}",
             f"--autoscaling-config={self._autoscaling_config()}", f"--port={port}",
             f"--include-dashboard={self._has_dashboard}", f"--dashboard-port={dashboard_port}",
-            f"--ray-client-server-port={client_port}", f"--dashboard-agent-listen-port={agent_port}",
+            f"--ray-client-server-port={client_port}",
+            f"--dashboard-agent-listen-port={agent_port}",
             "--min-worker-port=0", "--max-worker-port=0",
         ]  # fmt: skip
         variables = {

@@ -1,6 +1,7 @@
 """One async actor per provider, so that providers run side by side and fail apart."""
 
 import asyncio
+import gc
 import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -43,6 +44,8 @@ class JudgeActor:
         self._openings: dict[str, asyncio.Task[Judge | Stopped]] = {}
         self._exits = {judge_key: AsyncExitStack() for judge_key in seats}
         self._closed = False
+        # At the default of 700, the collector keeps walking the SDK's types and the open calls.
+        gc.set_threshold(50_000)
 
     async def open(self) -> None:
         """Starts opening every judge, so that a restart frees all that they had reserved."""

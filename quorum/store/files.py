@@ -130,10 +130,13 @@ class Files:
         self._retrying(lambda: self._filesystem.delete_file(f"{self._root}/{path}"))
 
     def _entries(self, folder: str, recursive: bool = False) -> list[fs.FileInfo]:
-        selector = fs.FileSelector(
-            f"{self._root}/{folder}", allow_not_found=True, recursive=recursive
-        )
-        return self._retrying(lambda: self._filesystem.get_file_info(selector))
+        # On S3, allowing it would also hide a missing bucket.
+        may_be_absent = self._filesystem.type_name != "s3"
+        selector = fs.FileSelector(f"{self._root}/{folder}", may_be_absent, recursive)
+        try:
+            return self._retrying(lambda: self._filesystem.get_file_info(selector))
+        except FileNotFoundError:
+            return []
 
     def _upload(self, path: str, data: bytes) -> None:
         try:

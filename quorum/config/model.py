@@ -54,6 +54,8 @@ class ModelConfig(Settings):
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     # Prompt and output together, in tokens. None: all that the model allows.
     max_model_len: int | None = Field(default=None, ge=2)
+    # Lowers the task's `max_tokens` for this model.
+    max_tokens: int | None = Field(default=None, ge=1)
     # Added to the task's `max_tokens`, for a model that thinks before it answers.
     reasoning_tokens: int = Field(default=0, ge=0)
     # Passed to `vllm.LLM`, or to transformers' `from_pretrained`.

@@ -51,8 +51,10 @@ def request_for(
         task = task.model_copy(update={"prompt": model.prompts[task.kind], "system": None})
     system, turns = system_prompt(task, item), tuple(user_turns(task, item))
     sampling = task.sampling
-    if model.reasoning_tokens:
-        most = sampling.max_tokens + model.reasoning_tokens
+    most = (
+        min(sampling.max_tokens, model.max_tokens or sampling.max_tokens) + model.reasoning_tokens
+    )
+    if most != sampling.max_tokens:
         sampling = sampling.model_copy(update={"max_tokens": most})
     if sampling.temperature == 0:
         request_seed, draw = None, None

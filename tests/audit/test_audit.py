@@ -210,6 +210,7 @@ def test_a_dead_provider_ends_the_audit_at_once(tmp_path, server):
 
 def test_a_judge_that_the_run_did_not_use_can_be_tried(tmp_path, server, monkeypatch):
     store = stored(tmp_path, JudgeConfig(name="chrf", provider="chrf", model="chrf"), n=10)
+    monkeypatch.delenv("OPENAI_API_KEY")
     assert "not a metric" in str(command(store).exception)
     assert "OPENAI_API_KEY" in str(command(store, "--judge", "openai").exception)
     assert "Did you mean 'openai'" in str(command(store, "--judge", "opnai").exception)

@@ -1,10 +1,8 @@
 """A sweep of every language with real models, and a job under the real autoscaler."""
 
 import pytest
-import yaml
 
 from quorum.languages import EUROPEAN
-from quorum.resources import CONF
 from tests.support.cluster import Cluster
 from tests.support.cluster_jobs import scripted_run
 from tests.support.commands import quorum, report_of
@@ -14,13 +12,8 @@ pytestmark = pytest.mark.slow
 
 
 def test_26_languages_take_two_model_loads(recorded, tmp_path):
-    # In a language that they do not know, these models repeat themselves up to the limit.
-    task = yaml.safe_load((CONF / "task/translation.yaml").read_text())
-    task["sampling"]["max_tokens"] = 16
-    (tmp_path / "short.yaml").write_text(yaml.safe_dump(task))
     result = quorum(
         "run",
-        f"task={tmp_path}/short.yaml",
         f"dataset.path={recorded}/parallel/ntrex/ntrex.parquet",
         *("language=all", "models=[flan-t5-base]", "anchor=t5-small", "max_items=2"),
         *(f"store={tmp_path}", "run_id=run"),

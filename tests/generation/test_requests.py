@@ -8,7 +8,7 @@ from quorum.generation.conversation import answer_batch
 from quorum.generation.engines.base import Completion, too_long
 from quorum.generation.requests import request_for
 from quorum.resources import CONF, shipped
-from tests.support.engines import item, task
+from tests.support.engines import item, scripted, task
 
 MODEL = ModelConfig(name="m", path="org/m", weights="abc")
 
@@ -146,3 +146,9 @@ def test_a_dialogue_that_outgrows_the_context_keeps_its_earlier_replies():
 def test_an_engine_that_drops_a_prompt_is_caught():
     with pytest.raises(RuntimeError, match="1 of 2"):
         answers(Replay([Completion("A")]), item("a"), item("b"))
+
+
+@pytest.mark.parametrize(("cap", "most"), [(None, 512), (128, 128), (9000, 512)])
+def test_a_model_can_only_lower_the_tasks_token_cap(cap, most):
+    request = request_for(scripted(max_tokens=cap), task(), item("Hello."), 0, 0)
+    assert request.sampling.max_tokens == most

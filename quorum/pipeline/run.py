@@ -53,9 +53,9 @@ def run(arguments: Sequence[str], capture: bool = False) -> Outcome:
         plan = prepared.plan.model_copy(update={"problems": (*prepared.plan.problems, *problems)})
         if problems:
             store.save_plan(plan)
-        report = write_reports(store)
         if not interruption.signal:
             _compact(store)
+        report = write_reports(store)
     return Outcome(store, report, interruption.signal if problems else None)
 
 

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from quorum.records.base import Record, now
-from quorum.store.files import Files
+from quorum.store.files import Files, is_remote
 from quorum.store.schema import schema_of, with_all_columns
 
 log = logging.getLogger(__name__)
@@ -20,7 +20,6 @@ log = logging.getLogger(__name__)
 _MERGED = "-merged.parquet"
 _SMALL_BYTES = 2 * 2**20
 _MERGED_BYTES = 16 * 2**20
-_READERS = 4
 
 # The rows to take from a file.
 Selection = Callable[[pq.ParquetFile], Iterable[pa.Table]]
@@ -40,6 +39,8 @@ class ParquetFolder:
         self._files = files
         self._folder = folder
         self._kind = kind
+        # An object store is slow to answer, not slow to deliver.
+        self._readers = 16 if is_remote(files.location) else 4
 
     def add(self, table: pa.Table, suffix: str = ".parquet") -> str:
         sink = pa.BufferOutputStream()
@@ -77,7 +78,7 @@ class ParquetFolder:
         parts = [empty]
         seen: set[str] = set()
         paths = list(self._sizes())
-        with ThreadPoolExecutor(_READERS) as pool:
+        with ThreadPoolExecutor(self._readers) as pool:
             while True:
                 read = pool.map(lambda path: self._read(path, select), paths)
                 parts.extend(part for part in read if part is not None)
@@ -105,7 +106,7 @@ class ParquetFolder:
     def merge(self, paths: Iterable[str]) -> None:
         """The merged file is whole before its parts go, so no fact is ever absent."""
         paths = list(paths)
-        with ThreadPoolExecutor(_READERS) as pool:
+        with ThreadPoolExecutor(self._readers) as pool:
             tables = pool.map(lambda path: self._read(path, self._groups), paths)
             read = {p: table for p, table in zip(paths, tables, strict=True) if table is not None}
             if len(read) < 2:

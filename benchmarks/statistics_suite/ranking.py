@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from benchmarks.statistics_suite.figure import Figure
-from quorum.sampling.rules.findings import Evidence, leaderboard
+from quorum.sampling.rules.findings import Evidence
+from quorum.stats.bradley_terry import Graph, fit
 from tests.support.simulation import Trial, all_pairs, stratum, tournament
 
 N_ITEMS = 1012
@@ -13,7 +14,12 @@ MODELS = 12
 
 
 def _misordered(parts: list[Evidence], strengths: np.ndarray) -> int:
-    best_first = strengths[[int(r.model[1:]) for r in leaderboard(parts).ratings]]
+    """By the leaderboard's own fit, without the resampling that only its intervals need."""
+    ends = [[int(name[1:]) for name in (p.comparison.model, p.comparison.anchor)] for p in parts]
+    wins = np.array([part.outcomes.sum() for part in parts])
+    games = np.array([len(part.outcomes) for part in parts])
+    fitted, _ = fit(Graph(MODELS, *np.array(ends).T), wins, games - wins)
+    best_first = strengths[np.argsort(-fitted)]
     return int(np.triu(best_first[:, None] < best_first[None, :]).sum())
 
 
@@ -32,12 +38,11 @@ def race(runs: int, rules: list[dict[str, object]], shared: float = 0) -> np.nda
     return np.mean(results, axis=0)
 
 
-def figures(runs: int = 300) -> Iterator[Figure]:
+def figures(runs: int = 2000) -> Iterator[Figure]:
     rules = {
         "all pairs, 150 items each": {"rule": "all", "cap": 150},
-        "all pairs, 80 items each": {"rule": "all", "cap": 80},
-        "rank": {"rule": "rank", "cap": 1000},
-        "rank, cap 150": {"rule": "rank", "cap": 150},
+        "all pairs, 82 items each": {"rule": "all", "cap": 82},
+        "rank": {"rule": "rank", "cap": 1000, "mean_items": 82},
     }
     for shared, world in ((0, "independent games"), (0.5, "shared outputs")):
         results = race(runs, list(rules.values()), shared)

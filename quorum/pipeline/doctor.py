@@ -68,7 +68,7 @@ def _key(endpoint: Endpoint) -> str:
 def _store(location: str) -> str:
     check_location(location)
     store = Store(location)
-    state = f"holds {len(store.run_ids())} runs" if store.exists() else "is new"
+    state = f"holds {counted(len(store.run_ids()), 'run')}" if store.exists() else "is new"
     store.check_writable()
     return f"{location} {state}, and can be written to"
 

@@ -35,11 +35,16 @@ def summary(report: Report) -> Table:
         _pair(report, rows)
         | {
             "Win rate": lambda r: rate(r.win_rate, r.ci_low, r.ci_high),
+            "Corrected by people": _human_rate,
             "Items": lambda r: r.n_sampled,
             "Result": verdict,
             "Languages better/worse/open": languages,
         },
     )
+
+
+def _human_rate(row: ComparisonRow) -> str:
+    return rate(row.human_win_rate, row.human_ci_low, row.human_ci_high)
 
 
 def _pair(report: Report, rows: Sequence[ComparisonRow]) -> Columns[ComparisonRow]:
@@ -78,9 +83,7 @@ def other_rates(report: Report, rows: Sequence[ComparisonRow]) -> Table:
             "At equal length": lambda r: rate(
                 r.equal_length_win_rate, r.equal_length_ci_low, r.equal_length_ci_high
             ),
-            "Corrected by people": lambda r: rate(
-                r.human_win_rate, r.human_ci_low, r.human_ci_high
-            ),
+            "Corrected by people": _human_rate,
             "Why ties": lambda r: reasons(r.tie_reasons),
             "Why missing": lambda r: reasons(r.missing_reasons),
             "Notes": _remarks,

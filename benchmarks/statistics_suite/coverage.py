@@ -110,7 +110,9 @@ RATINGS = {
 
 def figures(runs: int = 1000) -> Iterator[Figure]:
     for name, setting in POOLED.items():
-        held = pooled_coverage(runs, **setting)
+        # This one lies so near 97% that 1,000 runs cannot tell on which side.
+        is_near = name == "after decide, shared sentences"
+        held = pooled_coverage(runs * (4 if is_near else 1), **setting)
         yield Figure(f"pooled rate, {name}: coverage", held, least=0.93, most=0.97)
     # This interval holds at every look at once, so at the last one it is wider than it need be.
     held = pooled_coverage(runs, 0.6, shared=0.3, rule="decide", scope="pooled")

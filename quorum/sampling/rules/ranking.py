@@ -12,7 +12,7 @@ from quorum.sampling.rules.schedule import Schedule, joint_schedule
 from quorum.sampling.rules.single import SingleSampler
 from quorum.stats.arrays import Codes
 from quorum.stats.bradley_terry import Graph
-from quorum.stats.clusters import item_codes
+from quorum.stats.clusters import item_codes, student
 from quorum.stats.ordering import Ordering, ordering
 
 _SETTLED = "The leaderboard settles the order of these models, from all of their games."
@@ -88,7 +88,8 @@ class RankSampler:
             edges=np.repeat(self._edges, sizes),
             items=np.concatenate([c[:n] for c, n in zip(self._codes, sizes, strict=True)]),
             scores=np.where(np.repeat(backwards, sizes), 1 - scores, scores),
-            z=self._schedule.z(max(sizes)),
+            # The errors are estimated, at first from one look's items.
+            z=student(self._schedule.z(max(sizes)), min(sizes)),
             margin=self._schedule.stop.margin,
         )
 

@@ -8,9 +8,9 @@ import os
 import sys
 from pathlib import Path
 
-from benchmarks.statistics_suite import coverage, errors, oracles, ranking, replays
+from benchmarks.statistics_suite import coverage, errors, oracles, panels, ranking, replays
 
-SIMULATED = {"errors": errors, "coverage": coverage, "ranking": ranking}
+SIMULATED = {"errors": errors, "coverage": coverage, "panels": panels, "ranking": ranking}
 RECORDED = {"replays": replays, "oracles": oracles}
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from benchmarks.statistics_suite.figure import Figure
-from quorum.sampling.rules.findings import Evidence
+from quorum.sampling.rules.sample import Sample
 from quorum.stats.bradley_terry import Graph, fit
 from tests.support.simulation import Trial, all_pairs, stratum, tournament
 
@@ -13,7 +13,7 @@ N_ITEMS = 1012
 MODELS = 12
 
 
-def _misordered(parts: list[Evidence], strengths: np.ndarray) -> int:
+def _misordered(parts: list[Sample], strengths: np.ndarray) -> int:
     """By the leaderboard's own fit, without the resampling that only its intervals need."""
     ends = [[int(name[1:]) for name in (p.comparison.model, p.comparison.anchor)] for p in parts]
     wins = np.array([part.outcomes.sum() for part in parts])

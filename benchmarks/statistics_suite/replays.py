@@ -7,14 +7,14 @@ import numpy as np
 
 from benchmarks.statistics_suite.figure import Figure
 from benchmarks.statistics_suite.recorded import alpaca_eval_outcomes, wmt_outcomes
-from quorum.sampling.rules.findings import Evidence
+from quorum.sampling.rules.sample import Sample
 from quorum.sampling.tune import forecast
 from tests.support.simulation import Trial, stratum
 
 HALF_WIDTH = 0.08
 
 
-def replay(outcomes: np.ndarray, seed: int, **stop: object) -> list[Evidence]:
+def replay(outcomes: np.ndarray, seed: int, **stop: object) -> list[Sample]:
     trial = Trial(stratum(outcomes.shape[1], **stop))
     order = np.random.default_rng(seed).permutation(outcomes.shape[1])
     return [trial.one(row[order]) for row in outcomes]
@@ -40,7 +40,7 @@ def against_full_data(outcomes: np.ndarray, orders: int, **stop: object) -> np.n
     )
 
 
-def _leader(part: Evidence) -> str | None:
+def _leader(part: Sample) -> str | None:
     lead = part.counts.wins - part.counts.losses
     return "x" if lead > 0 else "y" if lead < 0 else None
 
@@ -56,7 +56,7 @@ def tuned(outcomes: np.ndarray, orders: int) -> np.ndarray:
     return np.mean(results, axis=0)
 
 
-def _resolved(parts: list[Evidence]) -> float:
+def _resolved(parts: list[Sample]) -> float:
     return np.mean([part.conclusion.status == "resolved" for part in parts])
 
 

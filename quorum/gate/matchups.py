@@ -13,7 +13,8 @@ from quorum.config.plan import Stratum
 from quorum.gate.run_rows import Matchup, Reading
 from quorum.reporting.rows import ALL
 from quorum.sampling.comparisons import Comparison
-from quorum.sampling.rules.findings import Evidence, overall
+from quorum.sampling.rules.findings import overall
+from quorum.sampling.rules.sample import Sample
 from quorum.sampling.view import ComparisonView, StratumView
 from quorum.stats.wilson import Interval, tally, wilson
 
@@ -88,7 +89,7 @@ def _identical(group: _Group, margin: float) -> bool:
 
 
 def _reading(views: _Views, model: str, assessment: Assessment, n_votes: int) -> Reading:
-    parts = [_from_the_side_of(model, Evidence.of(*view)) for view in views]
+    parts = [_from_the_side_of(model, Sample.of(*view)) for view in views]
     found, first = overall(parts), parts[0]
     counts, conclusion, stop = found.counts, found.conclusion, first.stratum.stop
     calibration = _calibration(views, assessment)
@@ -115,7 +116,7 @@ def _reading(views: _Views, model: str, assessment: Assessment, n_votes: int) ->
     )
 
 
-def _interval(parts: Sequence[Evidence], z: float, missing_as: float) -> Interval:
+def _interval(parts: Sequence[Sample], z: float, missing_as: float) -> Interval:
     filled = [replace(p, outcomes=np.nan_to_num(p.outcomes, nan=missing_as)) for p in parts]
     if len(filled) == 1:
         return tally(filled[0].outcomes).interval(z) or Interval(0, 1)
@@ -123,7 +124,7 @@ def _interval(parts: Sequence[Evidence], z: float, missing_as: float) -> Interva
     return rate.interval(z) if rate else Interval(0, 1)
 
 
-def _from_the_side_of(model: str, part: Evidence) -> Evidence:
+def _from_the_side_of(model: str, part: Sample) -> Sample:
     task, language, first, second, judge = part.comparison
     if first == model:
         return part

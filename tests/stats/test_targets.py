@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.statistics_suite import coverage, errors, oracles, ranking, replays
+from benchmarks.statistics_suite import coverage, errors, oracles, panels, ranking, replays
 from benchmarks.statistics_suite.figure import slack
 
 
@@ -32,6 +32,11 @@ def test_pooled_intervals_hold_the_truth(name):
 @pytest.mark.parametrize("name", ["three copied judges", "shared sentences", "after rank"])
 def test_rating_intervals_hold_the_truth(name):
     assert 0.91 <= coverage.rating_coverage(80, **coverage.RATINGS[name])[0] <= 0.99
+
+
+def test_a_panel_of_judges_that_stop_alone_holds_its_error_rate():
+    named, held = panels.panel_results(800, 0.5, rule="decide", alike=0.5)
+    assert named <= 0.05 + slack(0.05, 800) and held >= 0.93
 
 
 def test_length_controlled_intervals_hold_the_truth():

@@ -12,7 +12,7 @@ from quorum.config.stop import StopConfig
 from quorum.sampling.comparisons import Comparison
 from quorum.sampling.replay import conclude_from
 from quorum.sampling.rules import samplers
-from quorum.sampling.rules.findings import Evidence
+from quorum.sampling.rules.sample import Sample
 from tests.support.runs import TASK
 
 
@@ -46,13 +46,13 @@ class Trial:
         ]
 
     def run(self, outcomes):
-        """Takes a row of outcomes per comparison, by language, pair and judge; gives Evidence."""
+        """Takes a row of outcomes per comparison, by language, pair and judge; gives Samples."""
         available, found = dict(zip(self.comparisons, outcomes, strict=True)), {}
         for sampler in self.samplers:
             results = conclude_from(sampler, [available[c] for c in sampler.comparisons])
             for c, seen, conclusion in zip(sampler.comparisons, *results, strict=True):
                 ids = self.ids[: len(seen)]
-                found[c] = Evidence(self.strata[c.language], c, ids, seen, conclusion)
+                found[c] = Sample(self.strata[c.language], c, ids, seen, conclusion)
         return [found[c] for c in self.comparisons]
 
     def one(self, outcomes):

@@ -3,64 +3,22 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from quorum.config.plan import Stratum
-from quorum.sampling.comparisons import Comparison, Conclusion, Outcomes
+from quorum.sampling.comparisons import Conclusion
 from quorum.sampling.rules.conclusions import conclusion
-from quorum.sampling.rules.schedule import Schedule, joint_schedule, schedule_of
+from quorum.sampling.rules.sample import Sample
+from quorum.sampling.rules.schedule import joint_schedule
 from quorum.sampling.rules.settling import more_items
-from quorum.sampling.rules.single import stopping_correction
-from quorum.sampling.view import ComparisonView, StratumView
 from quorum.stats import ratings
 from quorum.stats.multiplicity import holm
 from quorum.stats.pooled import PooledRate, Series, pooled_rate
-from quorum.stats.stopping import Correction
 from quorum.stats.wilson import Z_95, Tally, tally
 
 _CORRECTED = "The rate is corrected for languages that stopped early."
 # Where results chose the sample sizes, 1.96 held the true rating 93% of the time in simulation.
 _ADAPTIVE_Z = 2.1
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """One comparison's outcomes, with how they were sampled. Make it once: it caches."""
-
-    stratum: Stratum
-    comparison: Comparison
-    # One id per outcome.
-    items: Sequence[str]
-    outcomes: Outcomes
-    conclusion: Conclusion
-
-    @classmethod
-    def of(cls, stratum: StratumView, view: ComparisonView) -> "Evidence":
-        items = [item.item_id for item in stratum.items[: len(view.outcomes)]]
-        return cls(stratum.config, view.comparison, items, view.outcomes, view.conclusion)
-
-    @property
-    def schedule(self) -> Schedule:
-        return schedule_of(self.stratum.stop, self.stratum.n_items)
-
-    @cached_property
-    def counts(self) -> Tally:
-        return tally(self.outcomes)
-
-    @property
-    def finished(self) -> bool:
-        return self.conclusion.status != "incomplete"
-
-    @property
-    def stops_alone(self) -> bool:
-        stop = self.stratum.stop
-        return stop.scope == "language" and stop.rule in ("precision", "decide")
-
-    @cached_property
-    def correction(self) -> Correction | None:
-        return stopping_correction(self.schedule, self.outcomes) if self.stops_alone else None
 
 
 @dataclass(frozen=True)
@@ -75,7 +33,7 @@ class Overall:
     items_to_settle: int | None
 
 
-def overall(parts: Sequence[Evidence]) -> Overall:
+def overall(parts: Sequence[Sample]) -> Overall:
     """One pair's result over languages, from one judge or from a panel of them."""
     judges = Counter(part.comparison.language for part in parts)
     corrected = len(judges) > 1 and _any_stopped_alone(parts)
@@ -116,7 +74,7 @@ def overall(parts: Sequence[Evidence]) -> Overall:
     return Overall(counts, rate, half_rate, found, more)
 
 
-def leaderboard(parts: Sequence[Evidence]) -> ratings.Leaderboard:
+def leaderboard(parts: Sequence[Sample]) -> ratings.Leaderboard:
     """One task's ratings, in one language or over several, from one judge or from a panel."""
     if not parts:
         return ratings.Leaderboard([])
@@ -140,7 +98,7 @@ def leaderboard(parts: Sequence[Evidence]) -> ratings.Leaderboard:
     return ratings.leaderboard(games, anchors, seed=parts[0].stratum.seed, z=z)
 
 
-def _game_weights(parts: Sequence[Evidence], corrected: bool) -> list[float]:
+def _game_weights(parts: Sequence[Sample], corrected: bool) -> list[float]:
     """Weights under which every language counts the same, and a game counts 1 on average."""
     sizes = [part.counts.sampled for part in parts]
     # A comparison's size depends on its result, so corrected rates must not be weighted by it.
@@ -155,11 +113,11 @@ def _game_weights(parts: Sequence[Evidence], corrected: bool) -> list[float]:
     ]
 
 
-def _any_stopped_alone(parts: Sequence[Evidence]) -> bool:
+def _any_stopped_alone(parts: Sequence[Sample]) -> bool:
     return any(p.stops_alone and p.finished and len(p.outcomes) < p.schedule.limit for p in parts)
 
 
-def surviving_winners(parts: Sequence[Evidence]) -> list[bool]:
+def surviving_winners(parts: Sequence[Sample]) -> list[bool]:
     """Per comparison, whether it has a winner that Holm's correction over all of them keeps."""
     alpha = min((part.stratum.stop.alpha for part in parts), default=0)
     # A named winner passed its rule's exact boundary, whatever the normal curve says.
@@ -172,7 +130,7 @@ def surviving_winners(parts: Sequence[Evidence]) -> list[bool]:
     return [p <= alpha for p in holm(p_values)]
 
 
-def items_to_settle(part: Evidence) -> int | None:
+def items_to_settle(part: Sample) -> int | None:
     """About how many more items would name a winner, if that is worth saying."""
     counts, n = part.counts, len(part.outcomes)
     rate = counts.win_rate or 0

@@ -69,6 +69,7 @@ def ray_cluster(log_to_driver: bool = False, **private_options: Any) -> Iterator
         with _environment(variables):
             import ray
 
+            _reread_switches()
             try:
                 ray.init(
                     address, log_to_driver=log_to_driver, logging_level=logging.ERROR, **options
@@ -89,6 +90,16 @@ def ray_cluster(log_to_driver: bool = False, **private_options: Any) -> Iterator
             yield
         finally:
             ray.shutdown()
+
+
+def _reread_switches() -> None:
+    """For a program that imported Ray before us, as a notebook may have."""
+    from ray._private import ray_constants as constants
+
+    constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = False
+    constants.ENABLE_RAY_CLUSTER = constants.env_bool(
+        constants.ENABLE_RAY_CLUSTERS_ENV_VAR, constants.ENABLE_RAY_CLUSTER
+    )
 
 
 def _await_neighbours() -> None:

@@ -1,6 +1,7 @@
 """Getting an answer for every item of a pack: asking again, splitting, and giving up."""
 
 import asyncio
+from collections import OrderedDict
 from dataclasses import dataclass, replace
 
 from quorum.config.judge import JudgeConfig
@@ -27,6 +28,8 @@ _WIDEST_CAP_FACTOR = 4
 class _Try:
     pack: Pack
     trail: Trail
+    # Set once every pack that was asked before this one has its answers.
+    is_oldest: asyncio.Event
     bad_replies: int = 0
     cap_factor: int = 1
 
@@ -42,11 +45,23 @@ class PackSolver:
         self._bad_run = 0
         self._given_up = 0
         self._has_answered = False
+        self._unsolved: OrderedDict[asyncio.Event, None] = OrderedDict()
         self._last_dollars = asyncio.Lock()
 
     async def solve(self, pack: Pack) -> None:
         """Returns when each of the pack's questions has an answer of some kind."""
-        await self._solve(_Try(pack, Trail()))
+        is_oldest = asyncio.Event()
+        self._unsolved[is_oldest] = None
+        self._tell_oldest()
+        try:
+            await self._solve(_Try(pack, Trail(), is_oldest))
+        finally:
+            del self._unsolved[is_oldest]
+            self._tell_oldest()
+
+    def _tell_oldest(self) -> None:
+        if self._unsolved:
+            next(iter(self._unsolved)).set()
 
     async def _solve(self, attempt: _Try) -> None:
         rest = await self._try(attempt)
@@ -57,6 +72,8 @@ class PackSolver:
 
     async def _use_up_budget(self, attempt: _Try) -> list[_Try]:
         """A pack's worst case may not fit where its parts' would. One pack at a time tries so."""
+        # Refusals arrive in any order, and a comparison cannot use answers that follow a gap.
+        await attempt.is_oldest.wait()
         async with self._last_dollars:
             parts, rest = [attempt], []
             while parts:

@@ -1,4 +1,5 @@
 import asyncio
+import random
 
 import pytest
 
@@ -54,6 +55,24 @@ def test_spending_comes_near_the_cap_and_never_passes_it(limit):
     assert limit - 0.035 < billed(sent.result.usage for sent in provider.log) <= limit
     assert "higher budget_usd" in answers[-1].reason
     assert set(verdicts(answers)) == {"A", "B", "stopped"}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_last_of_a_budget_goes_to_the_first_questions_however_refusals_arrive(seed):
+    provider, draw = Simulated(), random.Random(seed)
+
+    class Distant(Ledger):
+        async def reserve(self, holds):
+            granted = await super().reserve(holds)
+            await asyncio.sleep(draw.random())
+            return granted
+
+    async def run():
+        async with provider.judge(Distant(0.15, None), price=PRICE) as judge:
+            return await ask_in_looks(judge, pairs(900, start=100))
+
+    stopped = [isinstance(answer, Stopped) for answer in provider.run(run())]
+    assert stopped == sorted(stopped) and 0 < sum(stopped) < 900
 
 
 def test_timed_out_calls_count_at_their_worst_case():

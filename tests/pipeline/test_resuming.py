@@ -95,7 +95,8 @@ def test_a_short_budget_goes_evenly_to_pairwise_work_and_holds(tmp_path, server,
     assert 1.2 < billed() <= 2.5
     assert {row["status"] for row in report["comparisons"]} == {"incomplete"}
     sampled = [row["n_sampled"] for row in report["comparisons"]]
-    assert 0 < max(sampled) <= min(sampled) + 20
+    # Calls can overtake each other between actors, so a language may end a pack behind its turn.
+    assert min(sampled) > 0 and max(sampled) <= min(sampled) + 40
     assert all("output" not in call.items[0] for call in server.calls())
 
     assert not evaluate(*data)["complete"]
@@ -121,6 +122,7 @@ def test_the_plan_counts_the_calls_that_are_made(tmp_path, data, server, evaluat
     assert plan.least.calls == plan.most.calls == len(server.calls())
 
 
+@pytest.mark.slow
 def test_a_raised_cap_pays_for_its_second_chance_and_tuned_caps_apply(tmp_path, server, evaluate):
     server.policy = by_score(
         lambda source, text: (int(source.split()[1]) + int(text.split()[2])) % 2

@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.commands import quorum, report_of, start_quorum, wait_until, write_outputs
 
+pytestmark = pytest.mark.slow
+
 FIELDS = ("n_sampled", "n_wins", "n_losses", "ties", "n_missing", "ci_low", "status", "winner")
 
 

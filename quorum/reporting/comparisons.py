@@ -39,10 +39,10 @@ def comparison_rows(
             **_result(
                 contest, findings.overall([contest.sample]), counts.win_rate, counts.interval()
             ),
-            **_reasons(contest.view.verdicts),
+            **_reasons(contest.verdicts),
             **_length_fields(controlled[key]),
             **(human.model_dump() if human else {}),
-            winner_survives_correction=surviving[key] if contest.view.conclusion.winner else None,
+            winner_survives_correction=surviving[key] if contest.sample.conclusion.winner else None,
         )
     return rows
 
@@ -185,8 +185,8 @@ def _at_equal_length(contests: Sequence[Contest]) -> dict[Comparison, LengthCont
             series = [
                 Lengths(
                     c.sample.items,
-                    c.view.outcomes,
-                    (lengths[c.key.model] - lengths[c.key.anchor])[: len(c.view.outcomes)],
+                    c.sample.outcomes,
+                    (lengths[c.key.model] - lengths[c.key.anchor])[: len(c.sample.outcomes)],
                 )
                 for c in rivals
             ]

@@ -10,20 +10,20 @@ from quorum.reporting.signature import Settings, settings_of
 from quorum.sampling.comparisons import Comparison
 from quorum.sampling.rules.panel import panel_sample
 from quorum.sampling.rules.sample import Sample
-from quorum.sampling.view import ComparisonView, RunView, StratumView
+from quorum.sampling.view import RunView, StratumView, Verdict
 
 
 @dataclass(frozen=True)
 class Contest:
     stratum: StratumView
-    # The panel's view has outcomes, and no verdicts of its own.
-    view: ComparisonView
     sample: Sample
+    # The panel has none of its own.
+    verdicts: list[Verdict]
     settings: Settings
 
     @property
     def key(self) -> Comparison:
-        return self.view.comparison
+        return self.sample.comparison
 
     @property
     def is_metric(self) -> bool:
@@ -33,24 +33,23 @@ class Contest:
 def contests_of(run: RunView, assessment: Assessment) -> list[Contest]:
     """In the plan's order, with each pair's panel after its judges."""
     return [
-        Contest(stratum, view, sample, settings_of(run.plan.version, stratum, judges))
+        Contest(stratum, sample, verdicts, settings_of(run.plan.version, stratum, judges))
         for stratum in run.strata
-        for view, sample, judges in _samples(stratum, assessment)
+        for sample, verdicts, judges in _samples(stratum, assessment)
     ]
 
 
 def _samples(
     stratum: StratumView, assessment: Assessment
-) -> Iterator[tuple[ComparisonView, Sample, list[str]]]:
+) -> Iterator[tuple[Sample, list[Verdict], list[str]]]:
     """Each with the judges behind it."""
     seated = assessment.panel_judges[stratum.config.task, stratum.config.language]
     for views in grouped(stratum.comparisons, lambda view: view.comparison[:4]).values():
         samples = [Sample.of(stratum, view) for view in views]
         for view, sample in zip(views, samples, strict=True):
-            yield view, sample, [view.comparison.judge]
+            yield sample, view.verdicts, [view.comparison.judge]
         members = [sample for sample in samples if sample.comparison.judge in seated]
         if members := [member for member in members if member.counts.sampled] or members:
             key = members[0].comparison._replace(judge=PANEL)
             panel = panel_sample(members, assessment.panel_outcomes[key])
-            view = ComparisonView(key, [], panel.outcomes, panel.conclusion)
-            yield view, panel, [member.comparison.judge for member in members]
+            yield panel, [], [member.comparison.judge for member in members]

@@ -64,7 +64,7 @@ def _games(contests: Sequence[Contest]) -> Iterator[tuple[Hashable, float, float
     """A tie weighs nothing, as the win rate leaves it out."""
     for contest in contests:
         weight = contest.stratum.config.weight / max(contest.sample.counts.sampled, 1)
-        outcomes = contest.view.outcomes.tolist()
+        outcomes = contest.sample.outcomes.tolist()
         for item, outcome in zip(_identities(contest.stratum), outcomes, strict=False):
             if not math.isnan(outcome):
                 yield item, outcome, 0 if outcome == 0.5 else weight

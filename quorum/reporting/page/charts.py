@@ -43,13 +43,13 @@ class Funnel:
 
 
 def funnel(contest: Contest) -> Funnel | None:
-    outcomes, schedule = contest.view.outcomes, contest.sample.schedule
+    outcomes, schedule = contest.sample.outcomes, contest.sample.schedule
     step = schedule.stop.look * max(
         math.ceil(len(outcomes) / schedule.stop.look / _MOST_LOOKS_DRAWN), 1
     )
     looks = [(n, schedule.z(n)) for n in range(step, len(outcomes), step)]
     low, middle, high = [_point(0, 0, 1)], [], [_point(0, 1, 1)]
-    for n, z in [*looks, (len(outcomes), contest.view.conclusion.z)]:
+    for n, z in [*looks, (len(outcomes), contest.sample.conclusion.z)]:
         counts = tally(outcomes[:n])
         if (interval := counts.interval(z)) and counts.win_rate is not None:
             low.append(_point(n, interval.low, schedule.limit))

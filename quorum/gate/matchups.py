@@ -80,7 +80,7 @@ def _identical(group: _Group, margin: float) -> bool:
     """Whether no output differs, on all the data or on enough to rule out more than the margin."""
     parts = [part for parts in group.by_judge.values() for part in parts]
     return bool(parts) and all(
-        view.conclusion.status != "incomplete"
+        view.conclusion.finished
         and all(verdict.tie_reason == "identical" for verdict in view.verdicts)
         and (bound := wilson(0, len(view.outcomes))) is not None
         and (bound.high <= margin or len(view.outcomes) == stratum.config.n_items)
@@ -104,7 +104,7 @@ def _reading(views: _Views, model: str, assessment: Assessment, n_votes: int) ->
         n_sampled=counts.sampled,
         n_missing=counts.missing,
         max_missing=stop.max_missing,
-        finished=conclusion.status != "incomplete",
+        finished=conclusion.finished,
         win_rate=counts.win_rate if len(parts) == 1 else found.rate and found.rate.rate,
         ci_low=conclusion.ci_low,
         ci_high=conclusion.ci_high,

@@ -57,7 +57,7 @@ class Forecaster:
     def add_pairwise(self, sampler: Sampler) -> None:
         asks, known = zip(*map(self._pair, sampler.comparisons), strict=True)
         settled, conclusions = conclude_from(sampler, known)
-        is_settled = all(conclusion.status != "incomplete" for conclusion in conclusions)
+        is_settled = all(conclusion.finished for conclusion in conclusions)
         limits = [
             self._study.strata[c.task, c.language].pairwise_limit for c in sampler.comparisons
         ]

@@ -89,7 +89,7 @@ def _has_work(prepared: Prepared) -> bool:
         asked = prepared.study.strata.get((stratum.config.task, stratum.config.language))
         stages = asked.stages if asked else ()
         if "pairwise" in stages and any(
-            comparison.conclusion.status == "incomplete"
+            not comparison.conclusion.finished
             or any(verdict.result == "missing" for verdict in comparison.verdicts)
             for comparison in stratum.comparisons
         ):

@@ -83,7 +83,7 @@ def _is_complete(stratum: StratumView) -> bool:
     return (
         all(len(made) >= config.n_outputs for made in stratum.outputs.values())
         and all(len(s) >= config.pointwise_limit * config.samples for s in stratum.scores.values())
-        and all(compared.conclusion.status != "incomplete" for compared in stratum.comparisons)
+        and all(compared.conclusion.finished for compared in stratum.comparisons)
     )
 
 

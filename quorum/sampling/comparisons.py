@@ -36,6 +36,10 @@ class Conclusion:
     # Why no winner is named, or what else the reader must know.
     note: str | None = None
 
+    @property
+    def finished(self) -> bool:
+        return self.status != "incomplete"
+
 
 class Sampler(Protocol):
     """A stop rule over the comparisons that it samples together: a pure function of outcomes.

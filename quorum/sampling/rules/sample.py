@@ -39,7 +39,7 @@ class Sample:
 
     @property
     def finished(self) -> bool:
-        return self.conclusion.status != "incomplete"
+        return self.conclusion.finished
 
     @property
     def stops_alone(self) -> bool:

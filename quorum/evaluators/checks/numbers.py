@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from quorum.core.number_words import is_spelt_out, knows_multipliers, months_in
 from quorum.core.numbers import Number, numbers_in
@@ -24,7 +24,9 @@ def check_numbers(output: Output) -> CheckOutcome:
     source = _source(output.source, output.source_language)
     language = output.language or output.source_language
     lost = _lost(source, _Text(output.text, language))
-    if lost and output.reference:
+    if not lost:
+        return PASSED
+    if output.reference:
         # The reference shows which numbers a good translation converts or leaves out.
         excused = _lost(source, _Text(output.reference, language))
         lost = [number for number in lost if number not in excused]
@@ -33,6 +35,8 @@ def check_numbers(output: Output) -> CheckOutcome:
 
 
 class _Text:
+    """A text and the numbers in it."""
+
     def __init__(self, text: str, language: str) -> None:
         self.text, self.language = canonical(text), language
         self.numbers = numbers_in(self.text, language)
@@ -51,6 +55,16 @@ class _Text:
             if (half := _HALF_OF_DAY.match(self.text, number.end)) and 0 < first <= 12:
                 yield [first % 12 + (12 if half[1] in "pP" else 0), *tail]
 
+    @cached_property
+    def months(self) -> set[Decimal]:
+        return set(map(Decimal, months_in(self.text, self.language)))
+
+    @cached_property
+    def values(self) -> set[Decimal]:
+        """Those of every form of its numbers, and of its months."""
+        forms = (form for number in self.numbers for form in self.forms(number))
+        return self.months.union(*forms)
+
     def spells_out(self, number: Number) -> bool:
         whole = (int(value) for value in number.values if value == value.to_integral_value())
         return any(is_spelt_out(value, self.text, self.language) for value in whole)
@@ -62,7 +76,7 @@ _source = lru_cache(maxsize=2048)(_Text)
 
 def _lost(source: _Text, output: _Text) -> list[Number]:
     lost = _without_match(source, output)
-    if not any(map(output.spells_out, lost)):
+    if not lost or not any(map(output.spells_out, lost)):
         return lost
     # A word such as "one" may be there by chance, so it does not excuse a number that was changed.
     if not all(map(source.spells_out, _without_match(output, source))):
@@ -73,26 +87,24 @@ def _lost(source: _Text, output: _Text) -> list[Number]:
 def _without_match(one: _Text, other: _Text) -> list[Number]:
     """The numbers of one text that the other does not have in digits."""
     left = [number for number in one.numbers if not any(map(number.equals, other.numbers))]
-    if not (knows_multipliers(one.language) and knows_multipliers(other.language)):
+    if left and not (knows_multipliers(one.language) and knows_multipliers(other.language)):
         digits = {number.digits for number in other.numbers if number.digits}
         left = [number for number in left if number.digits not in digits]
     if not left:
         return left
     # "3.10" stands for 3 and 10 only if both are asked for.
-    asked = {value for number in one.numbers for form in one.forms(number) for value in form}
-    asked.update(map(Decimal, months_in(one.text, one.language)))
     found = {
         value
         for number in other.numbers
         for form in other.forms(number)
-        if number.value is None or asked.issuperset(form)
+        if number.value is None or one.values.issuperset(form)
         for value in form
     }
-    with_months = found | set(map(Decimal, months_in(other.text, other.language)))
 
     def is_found(number: Number) -> bool:
         is_date = number.parts or _MONTH.match(one.text, number.end)
-        return any(map((with_months if is_date else found).issuperset, one.forms(number))) or any(
+        present = found | other.months if is_date else found
+        return any(map(present.issuperset, one.forms(number))) or any(
             is_converted(number, one.text, given) or is_converted(given, other.text, number)
             for given in other.numbers
         )

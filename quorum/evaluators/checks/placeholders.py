@@ -9,7 +9,6 @@ from itertools import count
 from quorum.evaluators.checks import icu, markup
 from quorum.evaluators.checks.base import PASSED, CheckOutcome, Output, failed, listed
 
-_MARKS = re.compile(r"[{%<]")
 _PERCENTAGE = re.compile(r"\}\s?%")
 _NAMED = r"""
     \{\{[^{}]{1,80}\}\} | \{%[^{}]{1,200}%\}                    # {{ name }}, {% tag %}
@@ -52,9 +51,9 @@ class _Argument:
 def check_placeholders(output: Output) -> CheckOutcome:
     """The worst outcome over the messages that an ICU message can give; any other text is one."""
     source, text = output.source, output.text
-    if entity := markup.broken_entity(source, text):
+    if "&" in source and (entity := markup.broken_entity(source, text)):
         return failed(f"has broken markup: {entity!r}")
-    if not _MARKS.search(source + text):
+    if not ("{" in (both := source + text) or "%" in both or "<" in both):
         return PASSED
     if "1" in _QT.findall(source) and output.source_language not in _PERCENT_FIRST:
         source, text = (re.sub(r"%L?([1-9])(?![\d$])", r"{%\1%}", one) for one in (source, text))

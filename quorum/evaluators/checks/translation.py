@@ -1,5 +1,6 @@
 """What a translation must change: its language, and its words."""
 
+import re
 from dataclasses import replace
 from functools import lru_cache
 
@@ -20,6 +21,8 @@ _WORD = regex.compile(r"[\p{Ll}\p{Lo}\p{Lm}\p{M}]+")
 _UNSPACED = regex.compile(
     r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]+"
 )
+# The blocks that hold those scripts, which are much quicker to look for.
+_MAY_BE_UNSPACED = re.compile("[\u0e00-\u19ff\u2e80-\U0010ffff]")
 
 
 def wrong_language(output: Output, expected: str | None) -> CheckOutcome:
@@ -65,12 +68,11 @@ def untranslated(output: Output) -> CheckOutcome:
 @lru_cache(maxsize=16)
 def _is_copy(text: str, source: str) -> bool:
     """Whether the text is the source, or mostly its words, names aside."""
-    tokens, source_tokens = _tokens(without_markup(text)), _tokens(without_markup(source))
-    words = list(filter(_is_word, tokens))
+    tokens, source_tokens = _tokens(text), _tokens(source)
+    copied = sum(map(_is_word, filter(set(source_tokens).__contains__, tokens)))
     if tokens == source_tokens:
-        return len(words) >= _FEWEST_WORDS - 1 or (bool(words) and len(tokens) > _LONGEST_NAME)
-    copied = sum(map(set(source_tokens).__contains__, words))
-    return len(words) >= _FEWEST_WORDS and copied >= _COPIED_SHARE * len(words)
+        return copied >= _FEWEST_WORDS - 1 or (copied > 0 and len(tokens) > _LONGEST_NAME)
+    return copied >= _FEWEST_WORDS and copied >= _COPIED_SHARE * sum(map(_is_word, tokens))
 
 
 @lru_cache(maxsize=65_536)
@@ -79,9 +81,12 @@ def _is_word(token: str) -> bool:
 
 
 def _tokens(text: str) -> list[str]:
-    """Words, or in a script without spaces, overlapping runs of three characters."""
+    """Words outside markup. In a script without spaces, overlapping runs of three characters."""
+    text = canonical(without_markup(text))
+    if not text.isascii() and _MAY_BE_UNSPACED.search(text):
+        text = _UNSPACED.sub(_trigrams, text)
+    return text.split()
 
-    def trigrams(run: regex.Match[str]) -> str:
-        return f" {' '.join(run[0][at : at + 3] for at in range(max(1, len(run[0]) - 2)))} "
 
-    return (text if text.isascii() else _UNSPACED.sub(trigrams, canonical(text))).split()
+def _trigrams(run: regex.Match[str]) -> str:
+    return f" {' '.join(run[0][at : at + 3] for at in range(max(1, len(run[0]) - 2)))} "

@@ -17,6 +17,10 @@ _FACTORS = {
 }
 # The first number of "2 to 4 inches" has the unit too.
 _BEFORE_UNIT = r"(?:(?:-|–| to | and | or )[\d.,]+)?[- ]?"
+_UNITS = {
+    re.compile(rf"{_BEFORE_UNIT}(?:{unit})\b", re.IGNORECASE): factors
+    for unit, factors in _FACTORS.items()
+}
 _FAHRENHEIT = re.compile(rf"{_BEFORE_UNIT}(?:°\s?F|(?:degrees )?Fahrenheit|degrees F)\b")
 # Translators round: 2 inches are 5 cm, and 3 are 8.
 _TOLERANCE = 0.06
@@ -31,7 +35,7 @@ def is_converted(number: Number, text: str, other: Number) -> bool:
         return abs((value - 32) / 1.8 - given) <= 1
     return any(
         abs(value * factor - given) <= _TOLERANCE * abs(given)
-        for unit, factors in _FACTORS.items()
-        if re.compile(rf"{_BEFORE_UNIT}(?:{unit})\b", re.IGNORECASE).match(text, number.end)
+        for unit, factors in _UNITS.items()
+        if unit.match(text, number.end)
         for factor in factors
     )

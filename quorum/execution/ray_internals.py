@@ -4,6 +4,7 @@ Ray has no public way to read the autoscaler, or to undo a failed start.
 """
 
 import traceback
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -30,10 +31,22 @@ def undo_failed_start(error: BaseException) -> None:
     """Ends the processes that a failed `ray.init` started. Only its traceback still holds them."""
     for frame, _ in traceback.walk_tb(error.__traceback__):
         if isinstance(node := frame.f_locals.get("self"), ray._private.node.Node):
-            if getattr(node, "all_processes", None):
+            if started := getattr(node, "all_processes", None):
+                for raylet in started.get("raylet", ()):
+                    _kill_children(raylet.process.pid)
                 node.kill_all_processes(check_alive=False, wait=True)
             break
     ray.shutdown()
+
+
+def _kill_children(pid: int) -> None:
+    """A raylet that is killed leaves its agents running."""
+    with suppress(psutil.NoSuchProcess):
+        parent = psutil.Process(pid)
+        parent.suspend()  # So that it starts no more of them.
+        for child in parent.children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                child.kill()
 
 
 def launchable_nodes() -> list[Resources] | None:

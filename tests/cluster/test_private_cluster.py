@@ -17,17 +17,24 @@ with ray_cluster():
 SLOW_ONCE = """
 import json, psutil, ray
 from quorum.execution.cluster import ray_cluster
+from tests.support.commands import wait_until
+from tests.support.processes import descendants, has_ended, kill
 
-get_node = ray._private.services.get_node
+get_node, started = ray._private.services.get_node, []
 
 def time_out(*_):
     ray._private.services.get_node = get_node
+    [raylet] = descendants(None, lambda process: process.name() == "raylet")
+    wait_until(lambda: len(raylet.children()) >= 2, 120)  # Its two agents.
+    started.extend(descendants(None))
     raise Exception("The current node timed out during startup.")
 
 ray._private.services.get_node = time_out
 with ray_cluster(num_cpus=1):
+    kill(left := [process for process in started if not has_ended(process)])
     names = [child.name() for child in psutil.Process().children()]
-    print(json.dumps([ray.get(ray.put(7)), names.count("gcs_server"), names.count("raylet")]))
+    counts = names.count("gcs_server"), names.count("raylet"), len(left)
+    print(json.dumps([ray.get(ray.put(7)), *counts]))
 """
 
 
@@ -35,7 +42,7 @@ with ray_cluster(num_cpus=1):
 def test_a_slow_start_is_ended_and_tried_again():
     result = subprocess.run([sys.executable, "-c", SLOW_ONCE], capture_output=True, text=True)
     assert "Trying again (2 of 3)" in result.stderr
-    assert json.loads(result.stdout.splitlines()[-1]) == [7, 1, 1]
+    assert json.loads(result.stdout.splitlines()[-1]) == [7, 1, 1, 0]
 
 
 @pytest.mark.slow

@@ -1,7 +1,7 @@
 """The system table of a paper: every measure side by side, with significance clusters."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import NamedTuple
 
@@ -46,11 +46,15 @@ class Standings:
     test: str
     signature: str
     digits: int = 2
+    # A share, which people are shown in percent.
+    is_rate: bool = False
     lower_is_better: bool = False
-    # What it measures, in a word such as "mqm", "rating" or "chrF++".
-    dimension: str = ""
+    # What it measures, in the words that `--by` takes, such as "mqm", "elo" or "chrF++".
+    dimensions: tuple[str, ...] = ()
     # The report's rows, for a judge's column.
     rows: Sequence[ScoreRow] | Sequence[LeaderboardRow] = ()
+    # Of Elo: the same fit as odds, with the anchor at 100, for the programs that read the CSV.
+    as_odds: "Standings | None" = None
 
     @property
     def best_first(self) -> list[str]:
@@ -105,7 +109,7 @@ def system_tables(run: RunTables, report: Report, by: str | None = None) -> list
 def _named(by: str, measures: Sequence[Standings], language: str) -> Standings:
     """A judge's name goes before what it measures, such as "mqm"."""
     named = [m for m in measures if m.name.lower() == by.lower()]
-    named += [m for m in measures if m.dimension.lower() == by.lower()]
+    named += [m for m in measures if by.lower() in map(str.lower, m.dimensions)]
     if not named:
         names = listed([measure.name for measure in measures], most=len(measures))
         raise QuorumError(f"--by {by} is no measure in {language}, which has {names}.")
@@ -134,7 +138,7 @@ def _corpus_measures(
             test="a paired bootstrap over documents or source texts",
             signature=shortest.signature,
             lower_is_better=kind.lower_is_better,
-            dimension=kind.label,
+            dimensions=(kind.label,),
         )
 
 
@@ -167,16 +171,16 @@ def _judged_measures(
 
 
 def _check_measure(stratum: StratumTables) -> Iterator[Standings]:
-    """Each output's mean check score, in percent."""
+    """Each output's mean check score."""
     columns, cells = list(check_columns(stratum, as_one=True)), {}
     for column in columns:
         if mean := column.mean:
-            low, high = (end and 100 * end for end in (mean.ci_low, mean.ci_high))
-            cells[column.model] = Cell(100 * mean.value, low, high, mean.n_items)
+            cells[column.model] = Cell(mean.value, mean.ci_low, mean.ci_high, mean.n_items)
     if cells:
         labels = {column.measure.name for column in check_columns(stratum)}
         signature = f"checks:{'+'.join(sorted(labels))}"
-        yield Standings("checks", "Checks (%)", cells, _paired_wins(columns), _T_TEST, signature, 1)
+        wins = _paired_wins(columns)
+        yield Standings("checks", "Mean check score", cells, wins, _T_TEST, signature, is_rate=True)
 
 
 def _paired_wins(columns: Sequence[Column]) -> set[tuple[str, str]]:
@@ -194,23 +198,25 @@ def _means(rows: list[ScoreRow], columns: Sequence[Column]) -> Standings:
         test=_T_TEST,
         signature=rows[0].signature,
         digits=rows[0].digits,
-        dimension=label,
+        is_rate=rows[0].is_rate,
+        dimensions=(label,),
         rows=rows,
     )
 
 
 def _ratings(judge: str, rows: list[LeaderboardRow]) -> Standings:
-    return Standings(
+    odds = Standings(
         name=judge,
         label=heading("Rating", judge),
         cells={r.model: Cell(r.rating or 0, r.ci_low, r.ci_high, None) for r in rows},
         wins={(row.model, beaten) for row in rows for beaten in row.beats},
         test="each pair's own interval, or their ratings where they never met",
         signature=rows[0].signature or "",
-        digits=1,
-        dimension="rating",
+        dimensions=("elo", "rating"),
         rows=rows,
     )
+    cells = {r.model: Cell(r.elo or 0, r.elo_ci_low, r.elo_ci_high, None) for r in rows}
+    return replace(odds, label=heading("Elo", judge), cells=cells, digits=0, as_odds=odds)
 
 
 def _wins(

@@ -1,6 +1,5 @@
 """Pairs, or outputs and their criteria, as a spreadsheet, in which every cell stays text."""
 
-import csv
 import io
 import re
 from pathlib import Path
@@ -11,6 +10,7 @@ from openpyxl.worksheet.datavalidation import DataValidation
 
 from quorum.annotate.units import Unit
 from quorum.core.errors import QuorumError
+from quorum.io.csv_text import csv_text
 
 _EXCEL_CELL_CHARS = 32_767
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -70,13 +70,8 @@ def _guide(unit: Unit) -> str:
 
 
 def _as_csv(rows: list[list[str]]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text).writerows(
-        [f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell for cell in row]
-        for row in rows
-    )
     # Excel reads UTF-8 only after a byte order mark.
-    return text.getvalue().encode("utf-8-sig")
+    return csv_text(rows, "\r\n").encode("utf-8-sig")
 
 
 def _as_workbook(rows: list[list[str]]) -> bytes:

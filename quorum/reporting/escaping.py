@@ -1,7 +1,6 @@
-"""Users' and models' text, made to stay text in Markdown, LaTeX, a spreadsheet and a terminal."""
+"""Users' and models' text, made to stay text in Markdown, LaTeX and a terminal."""
 
 import re
-from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 # Control characters move a terminal's cursor, and direction overrides reorder what follows them.
@@ -39,26 +38,6 @@ def markdown(text: str) -> str:
     return _LIST_NUMBER.sub(r"\1\\\2", escaped)
 
 
-def markdown_code(text: str) -> str:
-    """A fenced block that the text cannot close."""
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence}\n{plain(text)}\n{fence}"
-
-
-def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """A table whose cells are all escaped."""
-
-    def line(cells: Sequence[object]) -> str:
-        return "| " + " | ".join(markdown(str(cell)) for cell in cells) + " |"
-
-    return "\n".join([line(header), "|" + "---|" * len(header), *map(line, rows)])
-
-
 def latex(text: str) -> str:
     """One line that LaTeX sets as typed. Two hyphens would become a dash."""
     return "{}".join(part.translate(_LATEX) for part in re.split("(?<=-)(?=-)", plain(text)))
-
-
-def spreadsheet(text: str) -> str:
-    """A CSV cell that a spreadsheet does not take for a formula."""
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

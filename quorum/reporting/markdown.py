@@ -1,9 +1,10 @@
 """Blocks as Markdown, in which all text stays text."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from quorum.reporting.document import Block, Bullets, Code, Paragraph, Section, Table, shown
-from quorum.reporting.escaping import markdown, markdown_code, markdown_table
+from quorum.reporting.escaping import markdown, plain
 
 
 def render_markdown(blocks: Iterable[Block], level: int = 1) -> str:
@@ -22,6 +23,9 @@ def _parts(blocks: Iterable[Block], level: int) -> Iterator[str]:
             case Bullets(lines):
                 yield "\n".join(f"- {markdown(line)}" for line in lines)
             case Code(text, label):
-                yield from (markdown(label), markdown_code(text))
+                # Longer than any run of backticks in the text, so that none closes the block.
+                fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+                yield from (markdown(label), f"{fence}\n{plain(text)}\n{fence}")
             case Table(header, rows):
-                yield markdown_table(header, rows)
+                first, *rest = (f"| {' | '.join(map(markdown, row))} |" for row in (header, *rows))
+                yield "\n".join([first, "|" + "---|" * len(header), *rest])

@@ -1,6 +1,6 @@
 """The summary table, models by tasks, and under it each task by language and by slice."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from quorum.analysis.answer import failure
@@ -14,7 +14,7 @@ from quorum.core.wording import UNKNOWN, listed, measured
 from quorum.reporting.document import Block, Paragraph, Section, Table
 from quorum.reporting.page.panels import language_label
 
-BEST, PARTIAL = "*", "†"
+_BEST, _PARTIAL = "*", "†"
 
 
 @dataclass(frozen=True)
@@ -25,18 +25,15 @@ class Grid:
     columns: list[tuple[str, dict[str, SummaryRow]]]
     notes: list[str]
 
-    def rows(self, cell: Callable[[SummaryRow, bool], str]) -> Iterator[tuple[str, list[str]]]:
-        """`cell` also learns whether a figure lacks languages that its column has."""
-        for model in self.models:
-            yield (
-                model,
-                [
-                    cell(cells[model], _is_partial(cells[model], cells))
-                    if model in cells
-                    else UNKNOWN
-                    for _, cells in self.columns
-                ],
-            )
+    def rows(self, write: Callable[[SummaryRow, str], str]) -> list[list[str]]:
+        """Each model's name and cells. `write` is given a figure and the marks that follow it."""
+
+        def cell(cells: dict[str, SummaryRow], model: str) -> str:
+            if (row := cells.get(model)) is None:
+                return UNKNOWN
+            return write(row, _BEST * row.best + _PARTIAL * _is_partial(row, cells))
+
+        return [[m, *(cell(cells, m) for _, cells in self.columns)] for m in self.models]
 
 
 def grids(report: Report) -> list[Grid]:
@@ -59,13 +56,11 @@ def task_heading(row: SummaryRow) -> str:
 
 
 def as_blocks(grid: Grid) -> list[Block]:
-    def cell(row: SummaryRow, is_partial: bool) -> str:
-        marks = BEST * row.best + PARTIAL * is_partial
+    def cell(row: SummaryRow, marks: str) -> str:
         return f"{measured(row, row.score, row.ci_low, row.ci_high)} {marks}".strip()
 
     header = ["Model", *(heading for heading, _ in grid.columns)]
-    rows = [[model, *cells] for model, cells in grid.rows(cell)]
-    return [Table(header, rows), Paragraph(" ".join(grid.notes), "soft")]
+    return [Table(header, grid.rows(cell)), Paragraph(" ".join(grid.notes), "soft")]
 
 
 def summary_section(report: Report) -> Section:
@@ -99,11 +94,11 @@ def _grid(
     if any(row.ci_low is not None for row in rows):
         notes.append("In brackets, 95% intervals.")
     if any(row.best for row in rows):
-        notes.append(f"{BEST} Better than every other model in its column, by paired tests.")
+        notes.append(f"{_BEST} Better than every other model in its column, by paired tests.")
     elif models[1:]:
         notes.append("No model is shown to be the best.")
     if any(_is_partial(row, cells) for _, cells in columns for row in cells.values()):
-        notes.append(f"{PARTIAL} Lacks some of the column's languages, so it does not compare.")
+        notes.append(f"{_PARTIAL} Lacks some of the column's languages, so it does not compare.")
     for name, cells in columns if is_ordered else ():
         n = len({language for row in cells.values() for language in row.languages})
         if n < (n_all := len(report.languages(next(iter(cells.values())).task))):

@@ -67,3 +67,14 @@ def test_two_graders_give_the_summary_their_mean_grade(server, panel, rates):
     assert {(row["label"], row["is_rate"]) for row in whole} == {("mean grade (panel)", True)}
     said = command("report", "--run-id", "two").stdout
     assert re.search(rf"good +{rates[0]:.0%} ", said) and "Elo" not in said
+
+
+@pytest.mark.slow
+def test_a_papers_tables_and_chart_give_a_grade_in_percent_and_its_csv_as_a_share(server):
+    graded("r", {"good": 9, "poor": 3}, "judges=[openai]")
+    assert command("export", "--run-id", "r", "--out", "out", "--paper").returncode == 0
+    files = {path.name: path.read_text() for path in Path("out").iterdir()}
+    assert "| good | 90% |" in files["systems-english.md"]
+    assert r"good & \textbf{90\%}" in files["systems-english.tex"]
+    assert re.search(r">90% \(\d+–\d+%\)<", files["scores-english-openai.svg"])
+    assert ",0.9," in files["systems-english.csv"]

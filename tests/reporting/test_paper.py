@@ -97,6 +97,20 @@ def test_the_table_has_the_reports_figures_and_scipys_clusters(folder):
     assert not any("chrf" in column for column in table)
 
 
+def test_ratings_are_shown_as_the_summarys_elo_and_the_csv_has_both_scales(folder):
+    board = quorum.open_run(folder / "store", "r").report["leaderboard"]
+    rows = [r for r in board if (r["language"], r["provider"]) == ("german", "local")]
+    table = read(folder / "out/systems-german.csv")
+    assert len(rows) == 4
+    for row in rows:
+        cells = table.loc[row["model"], ["Rating (local)", "Elo (local)", "Elo (local) low"]]
+        assert list(cells) == pytest.approx([row["rating"], row["elo"], row["elo_ci_low"]])
+    for name in ("systems-german.md", "systems-german.tex", "scores-german-local.svg"):
+        text = (folder / "out" / name).read_text()
+        assert "Elo (local)" in text and "Rating" not in text
+        assert all(f"{row['elo']:,.0f}" in text for row in rows)
+
+
 def test_by_names_the_measure_that_orders_the_table(folder):
     assert export(folder, "ter", "--by", "TER").returncode == 0
     table = read(folder / "ter/systems-czech.csv")

@@ -6,7 +6,9 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from quorum.records.judgments import Stopped
-from quorum.reporting.escaping import markdown, markdown_table, plain
+from quorum.reporting.document import Table
+from quorum.reporting.escaping import markdown, plain
+from quorum.reporting.markdown import render_markdown
 from quorum.reporting.publish import write_reports
 from quorum.reporting.summary import print_summary
 from tests.support.labelling import graded, graded_run, import_rows, sound, true_votes
@@ -160,7 +162,8 @@ def inline_texts(source):
 @example("ends in \\")
 def test_markdown_shows_any_text_as_typed(text):
     typed = plain(text).strip()
-    assert inline_texts(markdown_table(["h", "i"], [[text, "x"]])) == ["h", "i", typed, "x"]
+    table = render_markdown([Table(["h", "i"], [[text, "x"]])])
+    assert inline_texts(table) == ["h", "i", typed, "x"]
     assert inline_texts(markdown(text)) == ([typed] if typed else [])
 
 

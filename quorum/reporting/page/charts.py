@@ -1,6 +1,5 @@
 """Where the marks of the page's charts go."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -17,6 +16,7 @@ from quorum.reporting.standings import Standing
 _LEFT, _WIDTH, _HEIGHT = 30, 200, 90
 # A heat map's cell gets darker at each of these distances from an even win rate.
 _DEPTHS = (0.1, 0.2, 0.3)
+_ELO_PADDING = 9
 SEVERITIES = ("critical", "major", "minor")
 
 
@@ -48,18 +48,21 @@ def by_pair(rows: Sequence[ComparisonResult]) -> dict[tuple[str, str], list[Comp
     return grouped(rows, lambda row: row.pair)
 
 
-def rating_scale(rows: Sequence[LeaderboardRow]) -> Callable[[float], float]:
-    """From a rating to its share of the axis, which is logarithmic, as ratings are ratios."""
-    ends = [100, *(end for row in rows for end in (row.ci_low, row.ci_high) if end)]
-    low, high = math.log(min(ends)) - 0.05, math.log(max(ends)) + 0.05
-    return lambda rating: (math.log(max(rating, min(ends))) - low) / (high - low)
+def scale(low: float, high: float) -> Callable[[float], float]:
+    """From a value to its share of the axis between these ends."""
+    return lambda value: (value - low) / (high - low) if high > low else 0.5
+
+
+def elo_axis(rows: Sequence[LeaderboardRow]) -> Callable[[float], float]:
+    """It always takes in the anchor's 1,000."""
+    ends = [1000, *(e for row in rows for e in (row.elo_ci_low, row.elo_ci_high) if e is not None)]
+    return scale(min(ends) - _ELO_PADDING, max(ends) + _ELO_PADDING)
 
 
 def axis(rows: Sequence[Standing]) -> Callable[[float], float]:
-    """From a figure to its share of the axis. That of a rate runs from 0 to 100%."""
+    """That of a rate runs from 0 to 100%."""
     ends = [end for row in rows for end in row.overall[:3] if end is not None]
-    low, high = (0, 1) if rows[0].is_rate else (min(ends), max(ends))
-    return lambda value: (value - low) / (high - low) if high > low else 0.5
+    return scale(0, 1) if rows[0].is_rate else scale(min(ends), max(ends))
 
 
 @dataclass(frozen=True)

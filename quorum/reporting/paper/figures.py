@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from quorum.analysis.answer import verdict
 from quorum.analysis.comparison_result import ComparisonResult
-from quorum.analysis.rows import ErrorRow, LeaderboardRow
+from quorum.analysis.rows import ErrorRow
 from quorum.analysis.systems import Standings
 from quorum.core import wording
 from quorum.core.grouping import grouped
@@ -19,7 +19,7 @@ _COLOURS = {"better": "#1461b4", "worse": "#ad4a00", "open": "#555555", "none": 
 _STAR = "* does not survive the correction for many comparisons"
 
 
-class _Mark(NamedTuple):
+class _Interval(NamedTuple):
     """A row of an interval chart. Places are shares of the axis."""
 
     label: str
@@ -34,27 +34,21 @@ def scores(measure: Standings, title: str) -> str:
     """Each model's score and interval, best first, with rules between the clusters."""
     ends = [end for cell in measure.cells.values() for end in cell[:3] if end is not None]
     low, high = min(ends), max(ends)
-    ratings = [row for row in measure.rows if isinstance(row, LeaderboardRow)]
-
-    def place(value: float) -> float:
-        if ratings:
-            return charts.rating_scale(ratings)(value)
-        return (value - low) / (high - low) if high > low else 0.5
-
+    place = charts.scale(low, high)
     marks = []
     for model, cluster in measure.clusters.items():
         value, *interval, _ = measure.cells[model]
         left, right = (place(value if end is None else end) for end in interval)
-        text = wording.figure(*measure.cells[model][:3], measure.digits)
-        marks.append(_Mark(model, text, (place(value), left, right), group=cluster))
-    ticks = {place(end): wording.number(end, measure.digits) for end in (low, high)}
+        text = wording.measured(measure, value, *interval)
+        marks.append(_Interval(model, text, (place(value), left, right), group=cluster))
+    ticks = {place(end): wording.measured(measure, end) for end in (low, high)}
     legend = "Lines divide the significance clusters" if marks[-1].group > 1 else ""
     return _render("intervals", title=title, marks=marks, ticks=ticks, even=None, legend=legend)
 
 
 def win_rates(rows: Sequence[ComparisonResult], title: str) -> str:
     marks = [
-        _Mark(
+        _Interval(
             f"{row.model} against {row.anchor_model}",
             f"{wording.rate(row.win_rate, row.ci_low, row.ci_high)}: {verdict(row, named=False)}",
             None

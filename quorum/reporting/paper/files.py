@@ -8,14 +8,14 @@ from quorum.analysis.report import Report
 from quorum.analysis.systems import SystemTable
 from quorum.core.grouping import grouped
 from quorum.io.files import save_text
-from quorum.reporting.paper import figures, summary, tables
+from quorum.reporting.paper import figures, summary, systems
 
 _LONGEST_NAME = 120
 
 
-def write_paper(report: Report, systems: Sequence[SystemTable], folder: Path) -> list[Path]:
+def write_paper(report: Report, tables: Sequence[SystemTable], folder: Path) -> list[Path]:
     written: list[Path] = []
-    for words, suffix, text in _files(report, systems):
+    for words, suffix, text in _files(report, tables):
         # Tasks and judges are named by users, so only what is safe in a path is kept.
         stem = re.sub(r"\W+", "-", "-".join(words).replace("+", "p").lower())[:_LONGEST_NAME]
         path, count = folder / f"{stem.strip('-')}.{suffix}", 1
@@ -26,20 +26,20 @@ def write_paper(report: Report, systems: Sequence[SystemTable], folder: Path) ->
     return written
 
 
-def _files(report: Report, systems: Sequence[SystemTable]) -> Iterator[tuple[list[str], str, str]]:
-    yield ["summary"], "md", summary.markdown(report)
-    yield ["summary"], "tex", summary.latex(report)
+def _files(report: Report, tables: Sequence[SystemTable]) -> Iterator[tuple[list[str], str, str]]:
+    yield ["summary"], "md", summary.as_markdown(report)
+    yield ["summary"], "tex", summary.as_latex(report)
     yield ["summary"], "csv", summary.as_csv(report)
     yield ["summary", "parts"], "csv", summary.parts_as_csv(report)
     compared = report.leading(report.by_language())
     by_stratum = grouped(compared, lambda row: (row.task, row.language))
     errors = grouped(report.errors, lambda row: (row.task, row.language))
-    for table in systems:
+    for table in tables:
         where, language = (table.task, table.language), table.direction
         name = list(where) if report.tasks[1:] else [table.language]
-        yield ["systems", *name], "tex", tables.latex(table, report)
-        yield ["systems", *name], "csv", tables.as_csv(table)
-        yield ["systems", *name], "md", tables.markdown(table, report)
+        yield ["systems", *name], "tex", systems.as_latex(table, report)
+        yield ["systems", *name], "csv", systems.as_csv(table)
+        yield ["systems", *name], "md", systems.as_markdown(table, report)
         for measure in table.measures:
             title = f"{measure.label} with 95% intervals: {language}"
             yield ["scores", *name, measure.name], "svg", figures.scores(measure, title)

@@ -8,51 +8,49 @@ from quorum.analysis.rows import ALL
 from quorum.analysis.summary_rows import SummaryRow
 from quorum.config.judge import PEOPLE
 from quorum.core.wording import measured
+from quorum.io.csv_text import csv_text
 from quorum.reporting import escaping
 from quorum.reporting.document import Code, Section
 from quorum.reporting.markdown import render_markdown
-from quorum.reporting.paper.tables import csv_text, latex_line, latex_number
-from quorum.reporting.summary_tables import BEST, PARTIAL, Grid, as_blocks, grids, task_heading
+from quorum.reporting.paper import latex
+from quorum.reporting.summary_tables import Grid, as_blocks, grids, task_heading
 
 # What fits on a page, with widths in letters. A larger table goes on in another.
 _PAGE_ROWS, _PAGE_WIDTH, _CELL_WIDTH, _GAP = 25, 80, 12, 3
 
 
-def markdown(report: Report) -> str:
+def as_markdown(report: Report) -> str:
     sections = [Section(grid.title, as_blocks(grid)) for grid in grids(report)]
     return render_markdown([*sections, *map(Code, _signatures(report))], level=2)
 
 
-def latex(report: Report) -> str:
-    """It needs the booktabs package."""
-    lines = [line for grid in grids(report) for line in _latex_tables(grid)]
-    return "\n".join([*lines, *(f"% {escaping.plain(s)}" for s in _signatures(report)), ""])
+def as_latex(report: Report) -> str:
+    tables = (table for grid in grids(report) for table in _latex_tables(grid))
+    return latex.file(tables, _signatures(report))
 
 
 def _latex_tables(grid: Grid) -> Iterator[str]:
-    """Each interval stands under its figure."""
-
-    def cell(row: SummaryRow, is_partial: bool) -> str:
-        said = latex_number(measured(row, row.score, row.ci_low, row.ci_high))
-        text, _, ends = said.replace("%", r"\%").partition(" ")
-        text = (rf"\textbf{{{text}}}{BEST}" if row.best else text) + PARTIAL * is_partial
-        if row.ci_low is None:
-            return text
-        return rf"\begin{{tabular}}[t]{{@{{}}c@{{}}}}{text}\\[-3pt]\tiny{ends}\end{{tabular}}"
-
-    rows = list(grid.rows(cell))
+    rows = grid.rows(_latex_cell)
     pages = product(_side_by_side(grid), range(0, len(rows), _PAGE_ROWS))
     for index, (some, first) in enumerate(pages):
-        header = ["Model", *(escaping.latex(heading) for heading, _ in grid.columns[some])]
+        headings = [heading for heading, _ in grid.columns[some]]
+        # The braces keep a name in square brackets from the command before it.
+        body = [
+            [f"{{{escaping.latex(model)}}}", *cells[some]]
+            for model, *cells in rows[first : first + _PAGE_ROWS]
+        ]
         caption = " ".join([f"{grid.title}{', continued' if index else ''}.", *grid.notes])
-        yield from (r"\begin{table*}[htbp]", r"  \centering\footnotesize")
-        yield from (rf"  \begin{{tabular}}{{l{'c' * len(header[1:])}}}", r"    \toprule")
-        yield from (latex_line(header), r"    \midrule")
-        for model, cells in rows[first : first + _PAGE_ROWS]:
-            # The braces keep a name in square brackets from the command before it.
-            yield latex_line([f"{{{escaping.latex(model)}}}", *cells[some]])
-        yield from (r"    \bottomrule", r"  \end{tabular}")
-        yield from (rf"  \caption{{{escaping.latex(caption)}}}", r"\end{table*}")
+        alignment = "l" + "c" * len(headings)
+        yield latex.table(["Model", *headings], [body], alignment, caption, is_wide=True)
+
+
+def _latex_cell(row: SummaryRow, marks: str) -> str:
+    """The interval stands under its figure."""
+    text, _, ends = latex.figure(measured(row, row.score, row.ci_low, row.ci_high)).partition(" ")
+    text = (rf"\textbf{{{text}}}" if row.best else text) + marks
+    if row.ci_low is None:
+        return text
+    return rf"\begin{{tabular}}[t]{{@{{}}c@{{}}}}{text}\\[-3pt]\tiny{ends}\end{{tabular}}"
 
 
 def _side_by_side(grid: Grid) -> Iterator[slice]:
@@ -78,7 +76,7 @@ def as_csv(report: Report) -> str:
         cells = {f"{task_heading(row)} {end}".strip(): value for end, value in fields.items()}
         table[row.model] |= cells
         header |= dict.fromkeys(cells)
-    return csv_text(list(header), table.values())
+    return csv_text([header, *(map(cells.get, header) for cells in table.values())])
 
 
 def parts_as_csv(report: Report) -> str:
@@ -86,7 +84,7 @@ def parts_as_csv(report: Report) -> str:
     place = ["task", "language", "column", "value", "model", "score"]
     parts = (row for row in report.summary if row.language != ALL or row.column)
     rows = [{name: getattr(row, name) for name in place} | _details(row) for row in parts]
-    return csv_text(list(rows[0]) if rows else place, rows)
+    return csv_text([rows[0] if rows else place, *(row.values() for row in rows)])
 
 
 def _details(row: SummaryRow) -> dict[str, object]:

@@ -1,87 +1,64 @@
 """A system table in three formats."""
 
-import csv
-import io
-from collections.abc import Iterable, Mapping
-
 from quorum.analysis.answer import failure
 from quorum.analysis.report import Report
 from quorum.analysis.summary import failed_rows
 from quorum.analysis.systems import Standings, SystemTable
 from quorum.core.grouping import grouped
 from quorum.core.languages import direction_fields
-from quorum.core.wording import UNKNOWN, listed, number, ranks
+from quorum.core.wording import UNKNOWN, listed, measured, ranks
+from quorum.io.csv_text import csv_text
 from quorum.reporting import escaping
+from quorum.reporting.document import Code, Paragraph, Table
+from quorum.reporting.markdown import render_markdown
+from quorum.reporting.paper import latex
 from quorum.reporting.result_tables import tier
 
 
-def latex(table: SystemTable, report: Report) -> str:
-    """It needs the booktabs package."""
+def as_latex(table: SystemTable, report: Report) -> str:
+    """Each column's best figure is in bold, and a rule divides the clusters."""
 
     def cell(measure: Standings, model: str) -> str:
-        text = latex_number(_value(measure, model))
-        return rf"\textbf{{{text}}}" if _is_best(measure, model) else text
+        text, best = (latex.figure(_value(measure, m)) for m in (model, measure.best_first[0]))
+        return rf"\textbf{{{text}}}" if text == best else text
 
-    lines = [r"\begin{table}[t]", r"  \centering"]
-    lines += [rf"  \begin{{tabular}}{{ccl{'r' * len(table.measures)}}}", r"    \toprule"]
-    lines.append(latex_line(list(map(escaping.latex, _header(table)))))
-    above = None
-    for model, (cluster, *rest) in _places(table).items():
-        lines += [r"    \midrule"] * (cluster != above)
-        places = map(escaping.latex, [cluster, *rest])
-        lines.append(latex_line([*places, *(cell(measure, model) for measure in table.measures)]))
-        above = cluster
-    lines += [r"    \bottomrule", r"  \end{tabular}"]
-    lines += [rf"  \caption{{{escaping.latex(caption(table, report))}}}", r"\end{table}"]
-    return "\n".join([*lines, *(f"% {escaping.plain(s)}" for s in _signatures(table)), ""])
-
-
-def latex_line(cells: list[str]) -> str:
-    return "    " + " & ".join(cells) + r" \\"
-
-
-def latex_number(text: str) -> str:
-    return text.replace("-", "$-$").replace("–", "--")
-
-
-def markdown(table: SystemTable, report: Report) -> str:
-    rows = (
-        [*places, *(_value(measure, model) for measure in table.measures)]
-        for model, places in _places(table).items()
-    )
-    parts = [
-        escaping.markdown_table(_header(table), rows),
-        escaping.markdown(caption(table, report)),
+    rows = [
+        [*map(escaping.latex, _place(table, model)), *(cell(m, model) for m in table.measures)]
+        for model in table.models
     ]
-    return "\n\n".join([*parts, *map(escaping.markdown_code, _signatures(table))]) + "\n"
+    clusters, alignment = grouped(rows, lambda row: row[0]), "ccl" + "r" * len(table.measures)
+    body = latex.table(_header(table), clusters.values(), alignment, _caption(table, report))
+    return latex.file([body], _signatures(table))
+
+
+def as_markdown(table: SystemTable, report: Report) -> str:
+    rows = [
+        [*_place(table, model), *(_value(measure, model) for measure in table.measures)]
+        for model in table.models
+    ]
+    blocks = [Table(_header(table), rows), Paragraph(_caption(table, report))]
+    return render_markdown([*blocks, *map(Code, _signatures(table))])
 
 
 def as_csv(table: SystemTable) -> str:
     """Unrounded, with each measure's interval, number of items and own clusters."""
-    clusters = [measure.clusters for measure in table.measures]
+    measures = [m.as_odds or m for m in table.measures] + [m for m in table.measures if m.as_odds]
+    clusters = [measure.clusters for measure in measures]
     rows = []
     for model in table.models:
         low, high = table.leading.ranks(model)
         row: dict[str, object] = {"task": table.task}
         row |= direction_fields(table.language) | {"system": model}
         row |= {"cluster": table.leading.clusters.get(model), "rank_low": low, "rank_high": high}
-        for measure, own in zip(table.measures, clusters, strict=True):
+        for measure, own in zip(measures, clusters, strict=True):
             values = (*measure.cells.get(model, (None,) * 4), own.get(model))
             for end, value in zip(("", " low", " high", " n", " cluster"), values, strict=True):
                 row[measure.label + end] = value
         rows.append(row)
-    return csv_text(list(rows[0]), rows)
+    return csv_text([rows[0], *(row.values() for row in rows)])
 
 
-def csv_text(header: list[str], rows: Iterable[Mapping[str, object]]) -> str:
-    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
-    writer.writerow(map(escaping.spreadsheet, header))
-    for cells in (map(row.get, header) for row in rows):
-        writer.writerow(escaping.spreadsheet(c) if isinstance(c, str) else c for c in cells)
-    return text.getvalue()
-
-
-def caption(table: SystemTable, report: Report) -> str:
+def _caption(table: SystemTable, report: Report) -> str:
     leading = table.leading
     sentences = [f"{table.direction}, ordered by {leading.label}."]
     for measure in table.measures:
@@ -111,20 +88,13 @@ def _header(table: SystemTable) -> list[str]:
     return ["Cluster", "Rank", "System", *(measure.label for measure in table.measures)]
 
 
-def _places(table: SystemTable) -> dict[str, list[str]]:
-    clusters = table.leading.clusters
-    return {
-        model: [str(clusters.get(model, UNKNOWN)), ranks(*table.leading.ranks(model)), model]
-        for model in table.models
-    }
+def _place(table: SystemTable, model: str) -> list[str]:
+    cluster = table.leading.clusters.get(model, UNKNOWN)
+    return [str(cluster), ranks(*table.leading.ranks(model)), model]
 
 
 def _value(measure: Standings, model: str) -> str:
-    return number(measure.cells[model].value if model in measure.cells else None, measure.digits)
-
-
-def _is_best(measure: Standings, model: str) -> bool:
-    return _value(measure, model) == _value(measure, measure.best_first[0])
+    return measured(measure, measure.cells[model].value) if model in measure.cells else UNKNOWN
 
 
 def _signatures(table: SystemTable) -> list[str]:

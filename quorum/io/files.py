@@ -17,6 +17,7 @@ from quorum.core.text import well_formed
 MAX_BYTES = 512 * 2**20
 MAX_ROWS = 2_000_000
 MAX_DEPTH = 64
+JSON_LINES = (".jsonl", ".ndjson")
 TOO_DEEP = f"values are nested more than {MAX_DEPTH} deep. Flatten them."
 
 _NOT_SPACE = re.compile(r"\S")
@@ -102,7 +103,7 @@ def read_document(path: str | Path) -> Any:
     values = [value for _, value in json_values(read_text(path), str(path))]
     if not values:
         raise QuorumError(f"{path} is empty.")
-    return values[0] if len(values) == 1 and kind not in (".jsonl", ".ndjson") else values
+    return values[0] if len(values) == 1 and kind not in JSON_LINES else values
 
 
 def read_settings(path: str | Path) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from typing import Any
 from quorum.core.errors import QuorumError
 from quorum.io.delimited import read_delimited
 from quorum.io.files import (
+    JSON_LINES,
     MAX_BYTES,
     MAX_ROWS,
     json_values,
@@ -26,6 +27,7 @@ from quorum.io.files import (
 from quorum.io.headers import HeaderScore, Sheet, best_header, under_header
 
 _LONGEST_PYTHON_VALUE = 1_000_000
+_LIST_COLUMNS = ("checks", "messages", "turns", "choices", "answers")
 
 
 class Nested(str):
@@ -48,8 +50,8 @@ def read(path: str | Path, kind: str, score: HeaderScore) -> Sheet:
     text = read_text(path)
     if not text or text.isspace():
         raise QuorumError(f"{path} is empty.")
-    if kind in (".json", ".jsonl", ".ndjson") or re.match(r'[\s\[]*\{\s*"', text):
-        return _json(text, str(path))
+    if kind in (".json", *JSON_LINES) or re.match(r'[\s\[]*\{\s*"', text):
+        return _json(text, str(path), kind, score)
     return read_delimited(text, str(path), score)
 
 
@@ -96,32 +98,34 @@ def from_objects(objects: Iterable[tuple[int, Any]], path: str, unit: str) -> Sh
     return Sheet(unit, records())
 
 
-def _json(text: str, path: str) -> Sheet:
+def _json(text: str, path: str, kind: str, score: HeaderScore) -> Sheet:
     if text.count('\n{"') > MAX_ROWS:
         raise too_many_rows(path)
     # Decimal keeps 1.10 as it was typed.
     values = json_values(text, path, parse_float=Decimal)
     first = list(islice(values, 2))
-    if len(first) == 1 and (entries := _entries(first[0][1])) is not None:
-        return from_objects(enumerate(entries, 1), path, "entry")
+    table = first[0][1] if len(first) == 1 else None
+    # In JSON Lines an object is a row, whatever it holds.
+    if isinstance(table, dict) and kind not in JSON_LINES:
+        table = _rows_in(table, score)
+    if isinstance(table, list):
+        return from_objects(enumerate(table, 1), path, "entry")
     return from_objects(chain(first, values), path, "line")
 
 
-def _entries(value: Any) -> list[Any] | None:
-    """The rows in an array, in `{"data": [...]}`, or in pandas' default of a mapping per column."""
-    if not isinstance(value, dict):
-        return value if isinstance(value, list) else None
-    members = list(value.values())
+def _rows_in(whole: dict[str, Any], score: HeaderScore) -> list[Any] | None:
+    """The rows of `{"data": [...]}` or of pandas' mapping per column. None if it is one row."""
+    members = list(whole.values())
     if len(members) > 1 and all(isinstance(member, dict) for member in members):
         if all(member.keys() == members[0].keys() for member in members):
-            return [{name: value[name][index] for name in value} for index in members[0]]
+            return [{name: whole[name][index] for name in whole} for index in members[0]]
         return None
-    # A single row can hold a list of objects too.
+    # A row can hold a list of objects too. The columns that are named show which is the row.
     arrays = [
         member
-        for key, member in value.items()
+        for key, member in whole.items()
         if isinstance(member, list) and member and isinstance(member[0], dict)
-        if key.lower() not in ("checks", "messages", "turns", "choices", "answers")
+        if key.lower() not in _LIST_COLUMNS and (score(list(member[0])) or not score(list(whole)))
     ]
     return arrays[0] if len(arrays) == 1 else None
 

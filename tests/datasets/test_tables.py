@@ -111,6 +111,24 @@ def test_json_values_become_the_text_that_was_typed(read):
     assert read("t.jsonl", line).rows[0].cells == cells
 
 
+@pytest.mark.parametrize(
+    ("name", "more"),
+    [
+        ("t.jsonl", {"errors": [{"text": "teh"}, {"text": "adn"}]}),
+        ("t.json", {"errors": [{"span": "teh"}]}),
+        ("t.json", {"choices": [{"text": "other"}]}),
+    ],
+)
+def test_a_lone_row_that_holds_a_list_is_one_row(read, name, more):
+    [row] = read(name, json.dumps(OBJECTS[0] | more)).rows
+    assert (row["item_id"], row["text"]) == ("007", "NA")
+
+
+def test_a_lone_line_whose_cells_are_all_objects_is_one_row(read):
+    line = {"item_id": {"en": 1, "de": 2}, "text": {"en": "Hi", "de": "Hallo"}}
+    assert len(read("t.jsonl", json.dumps(line)).rows) == 1
+
+
 def test_excel_numbers_and_dates_read_as_shown(tmp_path):
     book = openpyxl.Workbook()
     for row in (HEADER, [7, datetime(2026, 5, 9)], [8.0, 2.5]):

@@ -66,15 +66,15 @@ _MISTAKEN_FOR = {
 
 def without_markup(text: str) -> str:
     """Tags, links and a message's syntax are the same in every language."""
-    if _ICU_ARGUMENT.search(text):
+    if "{" in text and _ICU_ARGUMENT.search(text):
         text = _ICU_ARGUMENT.sub(" ", _ICU_KEY.sub(" ", text)).replace("}", " ")
-    return _MARKUP.sub(" ", text)
+    return _MARKUP.sub(" ", text) if "<" in text or "://" in text else text
 
 
 @lru_cache(maxsize=16)
 def prose_in(text: str) -> str:
     """The beginning of the text, without code and markup."""
-    return without_markup(_CODE.sub(" ", text))[:_MOST_CHARACTERS]
+    return without_markup(_CODE.sub(" ", text) if "`" in text else text)[:_MOST_CHARACTERS]
 
 
 # A report asks twice about each output: for its counts, and for a task's check.
@@ -137,10 +137,8 @@ def _detect(text: str, expected: str) -> str | None:
     if code == "en" and score < _LEAST_ENGLISH_SCORE:
         return None
     own = {expected, *_MISTAKEN_FOR.get(expected, ())}
-    if (
-        sum(percent for _, found, percent, _ in shares if _standard(found) in own)
-        >= _ENOUGH_PERCENT
-    ):
+    own_percent = sum(percent for _, found, percent, _ in shares if _standard(found) in own)
+    if own_percent >= _ENOUGH_PERCENT:
         return None
     letters = filter(str.isalpha, text)
     is_long = any(islice(letters, _fewest_letters(code, expected) - 1, None))

@@ -49,11 +49,17 @@ def multiplier_at(text: str, at: int, language: str) -> Multiplier | None:
     """The word that follows a number at that position, if it is one such as "million" or 万."""
     if not (found := _NEXT_WORD.match(text, at)):
         return None
-    word = found["word"].casefold()
+    power, is_sure = _power_of(found["word"].casefold(), language)
+    return Multiplier(power, found.end(), is_sure) if power else None
+
+
+@lru_cache(maxsize=65_536)
+def _power_of(word: str, language: str) -> tuple[int, bool]:
+    """The power of ten that the word stands for, or 0, and whether it surely does."""
     sure, doubtful, stems = _multipliers(language)
     prefixes = (word[:length] for length in range(min(len(word), 20), _SHORTEST_STEM - 1, -1))
     power = sure.get(word) or doubtful.get(word) or next(filter(None, map(stems.get, prefixes)), 0)
-    return Multiplier(power, found.end(), word in sure and word not in _DOUBTFUL) if power else None
+    return power, word in sure and word not in _DOUBTFUL
 
 
 @lru_cache

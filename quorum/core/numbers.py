@@ -1,10 +1,11 @@
 """The numbers in a text, by value, in any locale's spelling."""
 
+import re
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import pairwise
+from typing import NamedTuple
 
 import regex
 
@@ -12,7 +13,6 @@ from quorum.core.number_words import decimal_mark, multiplier_at
 
 _DIGITS = regex.compile(
     r"""
-    (?=[.0-9])                                                        # skips other places quickly
     (?: [1-9][0-9]{0,2} (?:(?:[\ \u00a0\u202f\u2009'’]|[,.]\ (?=000))[0-9]{3})+ (?![0-9])  # 42 000
       | [0-9]+
       | (?<![^\s(=$€£−-])(?=\.[0-9])                                                       # .5
@@ -20,8 +20,12 @@ _DIGITS = regex.compile(
     """,
     regex.VERBOSE,
 )
-_RUN = regex.compile("[0-9]+")
-_OTHER_SIGNS = regex.compile(r"(?![0-9])\p{Nd}|[٫٬]|(?<=\d)[．：](?=\d)|(?<=\d)，(?=\d{3}(?!\d))")
+_RUN = re.compile("[0-9]+")
+# `re` is faster here than `regex`, and knows the same digits as `unicodedata`.
+_ANY_DIGIT = re.compile(r"\d")
+_OTHER_SIGNS = re.compile(r"[^\D0-9]|[٫٬]|(?<=\d)[．：](?=\d)|(?<=\d)，(?=\d{3}(?!\d))")
+# All of those signs lie beyond the European alphabets and their punctuation.
+_BEYOND_EUROPE = re.compile(r"[^\x00-\u05ff\u2000-\u20cf]")
 _ASCII_MARKS = {"٫": ".", "٬": "'", "．": ".", "：": ":", "，": ","}
 # In threes, or in India's twos before a last three.
 _GROUPED = regex.compile(r"[1-9][0-9]{0,2}(\D+)(?:(?:[0-9]{2}\1)+|(?:[0-9]{3}\1)*)[0-9]{3}")
@@ -45,14 +49,13 @@ _MINUS_WORD = regex.compile(
     |零下|[负負]|マイナス|氷点下|영하\ ?|마이너스\ ?)\Z""",
     regex.VERBOSE,
 )
-_BELOW_ZERO = regex.compile(
+_BELOW_ZERO = re.compile(
     r"(?i)[^0-9.,;]{0,25}?\b(?:below|unter|onder|under|sous|dessous de|bajo|a?baixo(?: de)?|sota"
     r"|sotto(?: lo)?|sub|pod|ispod|poniżej|под|ниже) ?(?:z[eé]r|cero|nul|noll|нул|freezing)"
 )
 
 
-@dataclass(frozen=True)
-class Number:
+class Number(NamedTuple):
     """A number with its sign and its multipliers, as it stands in `text[start:end]`."""
 
     start: int
@@ -77,22 +80,29 @@ class Number:
 
 def numbers_in(text: str, language: str = "english") -> list[Number]:
     """Those written in digits of any script, in order. `language` settles "1,500" and "billion"."""
-    text = _OTHER_SIGNS.sub(
-        lambda s: _ASCII_MARKS.get(s[0]) or str(unicodedata.decimal(s[0])), text
-    )
+    if not _ANY_DIGIT.search(text):
+        return []
+    if _BEYOND_EUROPE.search(text):
+        text = _OTHER_SIGNS.sub(_in_ascii, text)
     found = list(_unsigned(text, language))
     for at, (first, last) in enumerate(pairwise(found)):
         if first.digits and last.digits and _RANGE.fullmatch(text, first.end, last.start):
             power = max(last.values).adjusted() - last.digits.adjusted()
             if power and first.value == first.digits:
-                found[at] = replace(first, values=first.values | {first.digits.scaleb(power)})
+                found[at] = first._replace(values=first.values | {first.digits.scaleb(power)})
     return [_signed(number, text) for number in found]
 
 
+def _in_ascii(sign: re.Match[str]) -> str:
+    return _ASCII_MARKS.get(sign[0]) or str(unicodedata.decimal(sign[0]))
+
+
 def _unsigned(text: str, language: str) -> Iterator[Number]:
-    at = 0
-    while match := _DIGITS.search(text, at):
-        mark = decimal_mark(language)
+    at, mark = 0, decimal_mark(language)
+    # A number starts at its first digit, or at the point before it.
+    while (run := _RUN.search(text, at)) and (
+        match := _DIGITS.search(text, max(at, run.start() - 1))
+    ):
         digits, foreign = _readings(match[0], mark)
         parts, at = _parts(match, digits, mark), match.end()
         if digits is None:
@@ -126,6 +136,8 @@ def _readings(written: str, mark: str) -> tuple[Decimal | None, Decimal | None]:
 
 
 def _parts(match: regex.Match[str], value: Decimal | None, mark: str) -> tuple[Decimal, ...]:
+    if value is not None and match[0].isdigit():
+        return ()
     runs = _RUN.findall(match[0])
     is_spaced = " " in match[0] and not any(run.startswith("0") for run in runs)
     is_list = mark == "." and "," in match[0] and len(runs[-1]) != 3 and "." not in match[0]
@@ -168,11 +180,10 @@ def _signed(number: Number, text: str) -> Number:
     elif _MINUS_WORD.match(text, 0, number.start) or _BELOW_ZERO.match(text, number.end):
         start, is_sure = number.start, False
     elif _LONE_DASH.match(text, 0, number.start):
-        return replace(number, values=number.values | set(map(Decimal.copy_negate, number.values)))
+        return number._replace(values=number.values | set(map(Decimal.copy_negate, number.values)))
     else:
         return number
-    return replace(
-        number,
+    return number._replace(
         start=start,
         value=number.value and number.value.copy_negate(),
         values=frozenset(value.copy_negate() for value in number.values)

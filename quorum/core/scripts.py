@@ -36,16 +36,21 @@ _IN_BOTH = "着户温税卧悦脱兑"
 @lru_cache(maxsize=16)
 def other_script(text: str, language: str) -> str | None:
     """What the text is written in instead, if that is clear: "Cyrillic script"."""
-    if not (own := _letters_of(language)) or (own.match("a") and not _BEYOND_LATIN.search(text)):
+    if not (own := _letters_of(language)):
+        return None
+    is_latin = _script(language) == "Latn"
+    if is_latin and (text.isascii() or not _BEYOND_LATIN.search(text)):
         return None
     if other := _other_han(text, language):
         return other
-    foreign = own.sub("", "".join(_WORD.findall(text)))
-    n_own = len(own.findall(text))
-    if own.match("a"):
+    counted = text
+    if is_latin:
         # Names often stay in Latin letters whatever the script around them.
         first, *rest = text.split() or [""]
-        n_own = len(own.findall(" ".join([first, *filter(str.islower, rest)])))
+        counted = " ".join([first, *filter(str.islower, rest)])
+    if (n_own := sum(map(len, own.findall(counted)))) > _ENOUGH_SHARE * len(text):
+        return None
+    foreign = own.sub("", "".join(_WORD.findall(text)))
     if len(foreign) > 1 and n_own < _ENOUGH_SHARE * (n_own + len(foreign)):
         name = max(_NAMED, key=lambda name: len(regex.findall(rf"\p{{{name}}}", foreign)))
         return f"{name} script" if regex.search(rf"\p{{{name}}}", foreign) else "another script"
@@ -89,13 +94,13 @@ def _script(language: str) -> str:
 
 @lru_cache
 def _letters_of(language: str) -> regex.Pattern[str] | None:
-    """None where CLDR or Unicode does not know the language's script."""
+    """Matches a run of its letters. None where CLDR or Unicode does not know its script."""
     script = _script(language)
     if script == "Latn" and "(latin)" not in language and not _has_usual_script(language):
         return None
     names = "".join(rf"\p{{Script={name}}}" for name in _UNICODE_SCRIPTS.get(script, [script]))
     try:
-        return regex.compile(f"[{names}]")
+        return regex.compile(f"[{names}]+")
     except regex.error:
         return None
 

@@ -97,3 +97,7 @@ def test_a_copy_keeps_every_number_whatever_the_languages(pieces):
     text = "x " + "".join(pieces)
     for pair in ("en-de", "de-en", "zh-en"):
         assert outcome(pair, text, text).passed
+
+
+def test_a_digit_that_is_newer_than_pythons_unicode_is_no_error():
+    assert numbers_in("7 \U00010d41")[0].value == 7

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ from quorum.config.task import SCALE, Rubric
 from quorum.core.grouping import grouped
 from quorum.core.wording import metric_digits
 from quorum.datasets.prompts import rubric_for
+from quorum.stats.jackknife import difference
+from quorum.stats.multiplicity import discoveries
 from quorum.tables.declarations import Measure, Traits
 from quorum.tables.labels import OVERALL
 from quorum.tables.run import StratumTables
@@ -80,7 +83,7 @@ def people_columns(stratum: StratumTables) -> Iterator[Column]:
 def score_row(columns: Sequence[Column], assessment: Assessment) -> Callable[..., ScoreRow]:
     """What makes the rows of these columns. A slice has the evidence of its whole."""
     strata = {column.place: column.stratum for column in columns}
-    given = {(c.place, c.provider, c.model, c.measure.name): c.mean for c in columns}
+    by_subject = grouped(columns, lambda c: (c.place, c.model, c.measure.name))
     digits = {
         key: metric_digits(c.mean.value for c in own if c.mean)
         for key, own in grouped(columns, lambda c: (c.place[0], c.provider)).items()
@@ -93,15 +96,12 @@ def score_row(columns: Sequence[Column], assessment: Assessment) -> Callable[...
         return settings_of(strata[place], [judge])
 
     def evidence_of(c: Column) -> TierEvidence:
-        """Judges agree on a mean when theirs lie within the measure's tolerance."""
         if c.provider == PEOPLE:
             return TierEvidence(n_labelled=len(c.series.values), n_judges=0)
         peers = c.stratum.scoring_peers(c.provider)
-        found = [m.value for j in peers if (m := given.get((c.place, j, c.model, c.measure.name)))]
-        agree = not found or max(found) - min(found) <= c.measure.tolerance
+        alike = [o for o in by_subject[c.place, c.model, c.measure.name] if o.provider in peers]
         rated = assessment.score_evidence.get((*c.place, c.provider, c.model, c.measure.name))
-        update = {"n_judges": len(found), "judges_agree": agree}
-        return (rated or TierEvidence()).model_copy(update=update)
+        return (rated or TierEvidence()).model_copy(update=_concurrence(alike))
 
     def row(own: Sequence[Column], **fields: Any) -> ScoreRow:
         judge, measure = own[0].provider, own[0].measure
@@ -120,3 +120,19 @@ def score_row(columns: Sequence[Column], assessment: Assessment) -> Callable[...
         )
 
     return row
+
+
+def _concurrence(columns: Sequence[Column]) -> dict[str, int | bool]:
+    """Judges agree on a mean when theirs lie within the measure's tolerance.
+
+    Judges that rotate score different items, so they differ only where the gap is beyond chance.
+    Short of that, each item rests on one judge's word.
+    """
+    means = [column.mean for column in columns if column.mean]
+    values = [mean.value for mean in means]
+    agree = not means or max(values) - min(values) <= columns[0].measure.tolerance
+    if not agree and columns[0].stratum.config.panel == "rotate":
+        pairs = combinations((mean.estimate for mean in means), 2)
+        if not any(discoveries([difference(*pair, share_items=False).p_value for pair in pairs])):
+            return {"n_judges": 1, "judges_agree": True}
+    return {"n_judges": len(means), "judges_agree": agree}

@@ -7,9 +7,10 @@ from itertools import combinations
 
 import numpy as np
 
-from quorum.analysis.calibration.record import CALIBRATED_ITEMS, passes_calibration
+from quorum.analysis.calibration.grids import VerdictGrid, is_decisive
+from quorum.analysis.calibration.record import CALIBRATED_ITEMS
 from quorum.analysis.calibration.rows import AnnotatorPair, People, ScoreAgreement
-from quorum.analysis.calibration.verdicts import VerdictGrid, is_decisive
+from quorum.analysis.calibration.tiers import calibrates
 from quorum.stats.agreement import Estimate, adjacent_agreement, agreement, cohen_kappa
 from quorum.stats.arrays import Floats
 from quorum.tables.labels import HumanLabels
@@ -36,12 +37,14 @@ def compare_votes(first: Floats, second: Floats, items: Floats) -> VoteAgreement
     )
 
 
-def judge_against_votes(results: Mapping[Pair, Floats], human: HumanLabels) -> VoteAgreement:
-    """`results` holds the judge's verdict per position, for each pair of models."""
-    pairs = [pair for pair in results if pair in human.votes]
-    if not pairs:
-        return VoteAgreement()
-    changes_sides = any((results[pair] == 1).any() and (results[pair] == 0).any() for pair in pairs)
+def scores_against_votes(scores: Mapping[str, Floats], human: HumanLabels) -> VoteAgreement:
+    """By the verdicts that a judge's scores imply, on the pairs that people labelled."""
+    results = {
+        (model, anchor): 0.5 + np.sign(scores[model][:, 0] - scores[anchor][:, 0]) / 2
+        for model, anchor in human.votes
+        if model in scores and anchor in scores
+    }
+    changes_sides = any((each == 1).any() and (each == 0).any() for each in results.values())
     judge, people, items = _beside_people(results, human)
     return votes_agreement(judge, people, items, changes_sides)
 
@@ -51,9 +54,8 @@ def _beside_people(values: Mapping[Pair, Floats], human: HumanLabels) -> Floats:
     rows = []
     for ballot in human.ballots:
         for place in ballot.places:
-            if place.models in values and np.isfinite(
-                value := values[place.models][place.position]
-            ):
+            value = values[place.models][place.position] if place.models in values else np.nan
+            if np.isfinite(value):
                 rows.append((value, ballot.majority_at(place), place.position))
                 break
     return np.array(rows, float).reshape(-1, 3).T
@@ -90,15 +92,6 @@ def human_longer_win_rate(human: HumanLabels, lengths: Mapping[str, Floats]) -> 
     return agreement(people[counted] == 1, extra[counted] > 0, items[counted])
 
 
-def implied_results(scores: Mapping[str, Floats], human: HumanLabels) -> dict[Pair, Floats]:
-    """The verdicts that a judge's scores imply, for the pairs that people labelled."""
-    return {
-        (model, anchor): 0.5 + np.sign(scores[model][:, 0] - scores[anchor][:, 0]) / 2
-        for model, anchor in human.votes
-        if model in scores and anchor in scores
-    }
-
-
 def judge_against_scores(
     scores: Mapping[str, Floats], human: HumanLabels, on_rubric: bool
 ) -> ScoreAgreement | None:
@@ -111,7 +104,7 @@ def judge_against_scores(
         for score in given
         if on_rubric and score.on_rubric is not None
     ]
-    order = judge_against_votes(implied_results(scores, human), human).kappa
+    order = scores_against_votes(scores, human).kappa
     if not n_labels and not order:
         return None
     judge, people, items = np.array(rows).reshape(-1, 3).T
@@ -122,9 +115,7 @@ def judge_against_scores(
         weighted_kappa=cohen_kappa(judge, people, items, "quadratic"),
         order_kappa=order,
     )
-    kappa = deciding_kappa(found)
-    calibrated = kappa is not None and passes_calibration(kappa.value, kappa.n_items)
-    return found.model_copy(update={"calibrated": calibrated})
+    return found.model_copy(update={"calibrated": calibrates(deciding_kappa(found))})
 
 
 def deciding_kappa(scores: ScoreAgreement) -> Estimate | None:
@@ -142,11 +133,9 @@ def between_people(human: HumanLabels) -> People | None:
         given = {name: place.turned(vote) for name, vote in ballot.votes.items()}
         for first, second in combinations(sorted(given), 2):
             shared[first, second].append((given[first], given[second], place.position))
-    pooled = compare_votes(
-        *np.array([v for rows in shared.values() for v in rows]).reshape(-1, 3).T
-    )
-    if pooled.kappa_with_ties is None:
+    if not shared:
         return None
+    pooled = compare_votes(*np.concatenate([*shared.values()]).T)
     each = {names: compare_votes(*np.array(shared[names]).T) for names in sorted(shared)}
     return People(
         agreement=pooled.agreement,
@@ -157,6 +146,5 @@ def between_people(human: HumanLabels) -> People | None:
                 annotator_a=a, annotator_b=b, kappa=x.kappa, kappa_with_ties=x.kappa_with_ties
             )
             for (a, b), x in each.items()
-            if x.kappa_with_ties
         ),
     )

@@ -9,22 +9,16 @@ import pyarrow as pa
 
 from quorum.analysis.calibration import panel
 from quorum.analysis.calibration.against_people import deciding_kappa, judge_against_scores
+from quorum.analysis.calibration.grids import Grids, VerdictGrid, cells_of, read_grids, read_scores
 from quorum.analysis.calibration.judges import judge_rows
-from quorum.analysis.calibration.record import passes_calibration
 from quorum.analysis.calibration.rows import JudgeAgreementRow, JudgeRow
 from quorum.analysis.calibration.tiers import (
     Tier,
     TierEvidence,
+    calibrates,
     earned_tier,
     has_failed,
     weakest_of,
-)
-from quorum.analysis.calibration.verdicts import (
-    Grids,
-    VerdictGrid,
-    cells_of,
-    read_grids,
-    read_scores,
 )
 from quorum.analysis.rows import DivergenceRow
 from quorum.config.judge import PANEL
@@ -36,6 +30,10 @@ from quorum.tables.labels import OVERALL, HumanLabels
 from quorum.tables.observations import Inherited
 from quorum.tables.run import RunTables, StratumTables
 from quorum.tables.stratum import Pair, StratumId
+
+# A sweep has a million items and only sixteen cases, so each case is worked out once.
+_CASES = product((False, True), (False, True), (1, 2), (False, True))
+_TIERS = np.array([earned_tier(*case) for case in _CASES], object)
 
 
 @dataclass
@@ -143,12 +141,8 @@ def _calibrate_scores(
     into: Assessment, stratum: StratumTables, row: JudgeRow, models: Sequence[str]
 ) -> bool:
     """Measures each dimension against people's scores of it. True if all are calibrated."""
-    judge, labels, traits, passed = (
-        row.provider,
-        stratum.labels.for_judge(row.provider),
-        row.traits,
-        [],
-    )
+    judge, traits, passed = row.provider, row.traits, []
+    labels = stratum.labels.for_judge(judge)
     n_contenders = stratum.inherited.get(judge, Inherited()).n_contenders
     choices = row.scores if row.scores and row.scores.criteria else None
     if not (models and (choices or labels.annotators)):
@@ -159,19 +153,19 @@ def _calibrate_scores(
         # A judge's only dimension, such as a metric's, is its overall score.
         is_overall = dimension == OVERALL or len(names) == 1
         human = labels if is_overall else labels.dimensions.get(dimension, HumanLabels())
-        grids = {m: read_scores(stratum, stratum.scores[judge, m], dimension) for m in models}
+        grids = read_scores(stratum, {m: stratum.scores[judge, m] for m in models}, dimension)
         agreement = choices or judge_against_scores(grids, human, traits.needs_rubric)
         kappa = deciding_kappa(agreement) if agreement else None
-        earned = kappa.value - allowance(kappa, n_contenders) if kappa else None
+        luck = allowance(kappa, n_contenders)
         for model, grid in grids.items():
             labelled = _mask(stratum, human.scores.get(model, ())) & np.isfinite(grid)
             into.score_evidence[*stratum.key, judge, model, dimension] = TierEvidence(
-                kappa=earned,
+                kappa=kappa.value - luck if kappa else None,
                 n_kappa_items=kappa.n_items if kappa else 0,
                 n_labelled=int(labelled.sum()),
                 judge_failed=has_failed(kappa, agreement.exact if agreement else None),
             )
-        passed.append(passes_calibration(earned, kappa.n_items if kappa else 0))
+        passed.append(calibrates(kappa, luck))
     return all(passed)
 
 
@@ -187,7 +181,4 @@ def _item_tiers(
     values = np.stack(grids)
     several = np.isfinite(values).sum(axis=0) > 1
     agree = np.fmax.reduce(values) - np.fmin.reduce(values) <= tolerance
-    # A sweep has a million cells and only eight cases, so each case is worked out once.
-    cases = product((False, True), (1, 2), (False, True))
-    tiers = np.array([earned_tier(calibrated, *case) for case in cases], object)
-    return tiers[(4 * labelled + 2 * several + agree)[cells_of(results)]].tolist()
+    return _TIERS[(8 * calibrated + 4 * labelled + 2 * several + agree)[cells_of(results)]].tolist()

@@ -1,45 +1,39 @@
-"""Audits that need no people and no further calls."""
+"""Audits of a judge that need no people and no further calls."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from quorum.analysis.calibration.verdicts import VerdictGrid, is_decisive, positions_of
+from quorum.analysis.calibration.grids import VerdictGrid, is_decisive, positions_of
+from quorum.analysis.calibration.rows import flattened
 from quorum.stats.agreement import Estimate, agreement, proportion
 from quorum.stats.arrays import Floats
 from quorum.tables.columns import to_rows
 from quorum.tables.stratum import Pair
 
 
-def first_position_rate(verdicts: Sequence[VerdictGrid]) -> Estimate | None:
+def verdict_biases(
+    verdicts: Mapping[Pair, VerdictGrid], lengths: Mapping[str, Floats]
+) -> dict[str, Any]:
+    """The fields of `JudgeRow` on a taste for one slot, and for the longer output."""
     if not verdicts:
-        return None
-    for_first = np.stack([v.shown_first for v in verdicts] + [1 - v.shown_second for v in verdicts])
-    decisive = is_decisive(for_first)
-    return proportion(for_first[decisive], positions_of(decisive))
+        return {}
+    first = np.stack([grid.shown_first for grid in verdicts.values()])
+    second = np.stack([grid.shown_second for grid in verdicts.values()])
+    won = np.stack([grid.result for grid in verdicts.values()])
+    extra = np.stack([lengths[model] - lengths[anchor] for model, anchor in verdicts])
 
-
-def swap_consistency(verdicts: Sequence[VerdictGrid]) -> Estimate | None:
-    if not verdicts:
-        return None
-    first = np.stack([v.shown_first for v in verdicts])
-    second = np.stack([v.shown_second for v in verdicts])
-    both = np.isfinite(first) & np.isfinite(second)
-    return agreement(first[both], second[both], positions_of(both))
-
-
-def longer_win_rate(
-    results: Mapping[Pair, Floats], lengths: Mapping[str, Floats]
-) -> Estimate | None:
-    """Grids by position and sample; `results` may hold just the first sample."""
-    if not results:
-        return None
-    won = np.stack(list(results.values()))
-    extra = np.stack([lengths[model] - lengths[anchor] for model, anchor in results])
-    extra = extra[:, :, : won.shape[2]]
-    counted = is_decisive(won) & (np.abs(extra) > 0)
-    return agreement(won[counted] == 1, extra[counted] > 0, positions_of(counted))
+    for_first = np.concatenate([first, 1 - second])
+    decisive, both = is_decisive(for_first), np.isfinite(first + second)
+    unequal = is_decisive(won) & (np.abs(extra) > 0)
+    first_wins = proportion(for_first[decisive], positions_of(decisive))
+    return {
+        **flattened(first_wins, "first_position_rate", "first_position"),
+        "swap_consistency": agreement(first[both], second[both], positions_of(both)),
+        "longer_win_rate": agreement(won[unequal] == 1, extra[unequal] > 0, positions_of(unequal)),
+    }
 
 
 def unlocated_span_rate(ratings: Sequence[pa.Table]) -> Estimate | None:

@@ -1,29 +1,30 @@
 """A judge's choices on criteria against people's, and people's against each other."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate, combinations
+from collections.abc import Iterable, Sequence, Set
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
 from typing import NamedTuple
 
-from quorum.analysis.calibration.record import JudgeCalibration, passes_calibration
+from quorum.analysis.calibration.grids import on_first_samples
+from quorum.analysis.calibration.newest import Calibration
+from quorum.analysis.calibration.record import JudgeCalibration
 from quorum.analysis.calibration.rows import CriterionAgreement, ScoreAgreement
-from quorum.analysis.calibration.tiers import has_failed
+from quorum.analysis.calibration.tiers import calibrates, has_failed
 from quorum.config.criteria import choices_in, is_shared
 from quorum.config.task import Task
-from quorum.core.grouping import grouped
-from quorum.core.wording import timestamp
 from quorum.datasets.prompts import rubric_for
 from quorum.records.labels import Label
-from quorum.stats.agreement import agreement, cohen_kappa, proportion
-from quorum.tables.columns import to_rows
+from quorum.stats.agreement import Estimate, agreement, cohen_kappa, proportion
 from quorum.tables.observations import Graded, Inherited
 from quorum.tables.run import StratumTables
 
 OWN_CRITERIA = "the items' own criteria"
 
 
-class _Pair(NamedTuple):
-    """Two choices on one criterion of one output."""
+class _TwoChoices(NamedTuple):
+    """On one criterion of one output."""
 
     first: str
     second: str
@@ -32,75 +33,68 @@ class _Pair(NamedTuple):
     lead: float = 0
 
 
-class ChoiceStanding(NamedTuple):
-    """The outputs on which a judge's choices are measured, and what they show."""
+@dataclass(frozen=True, kw_only=True)
+class ChoiceCalibration(Calibration[Graded]):
+    task: Task
+    # The keys of the labels on this run's own outputs.
+    own_labels: Set[str]
 
-    graded: Sequence[Graded]
-    found: ScoreAgreement
-    is_inherited: bool
-    # Older labels had calibrated the judge, and these contradict them.
-    revokes: bool
+    @cached_property
+    def found(self) -> ScoreAgreement | None:
+        return agreement_on_choices(self.task, self.cases)
+
+    def last_label(self, case: Graded) -> Label:
+        return max(case.labels, key=lambda label: label.created_at)
+
+    @property
+    def kappa(self) -> Estimate | None:
+        return self.found.choice_kappa if self.found else None
+
+    @property
+    def fails(self) -> bool:
+        return self.found is not None and has_failed(self.kappa, self.found.exact)
+
+    @property
+    def is_inherited(self) -> bool:
+        return any(case.labels[0].key not in self.own_labels for case in self.cases)
 
     def record(
-        self, versions: Iterable[str], luck: float, votes: JudgeCalibration | None
+        self, allowance: float, versions: Iterable[str], votes: JudgeCalibration | None
     ) -> JudgeCalibration:
         """`votes` is the record on the pairs that these labels imply, which counts the ties."""
-        labels = [label for one in self.graded for label in one.labels]
-        kappa = self.found.choice_kappa
-        assert kappa
-        ties = ("n_differing", "judge_ties", "human_ties")
-        return JudgeCalibration(
-            measured_at=timestamp(max(label.created_at for label in labels)),
-            run_ids=sorted({label.run_id for label in labels}),
+        labels = [label for case in self.cases for label in case.labels]
+        return self._record(
+            allowance,
             models=sorted({label.system_a for label in labels}),
             model_versions=sorted(filter(None, versions)),
-            n_labels=len(self.graded),
             n_annotators=len({label.annotator for label in labels}),
-            kappa=kappa.value,
-            n_kappa_items=kappa.n_items,
-            **{name: getattr(votes, name, 0) for name in ties},
-            allowance=luck,
-            calibrated=passes_calibration(kappa.value, kappa.n_items, luck),
-            contradicted=_fails(self.found),
-            revoked=self.revokes,
+            **{n: getattr(votes, n, 0) for n in ("n_differing", "judge_ties", "human_ties")},
         )
 
 
-def judge_against_choices(stratum: StratumTables, judge: str) -> ChoiceStanding | None:
-    """All labels together, unless the fewest latest runs' labels that decide say otherwise."""
+def calibration_on_choices(
+    stratum: StratumTables, judge: str, inherited: Inherited
+) -> ChoiceCalibration | None:
+    """From the labels on this run's outputs and on other runs'."""
     if not stratum.traits[judge].answers_criteria:
         return None
-    given = stratum.labels.choices()
-    judged = dict(_judged(stratum, judge)) if given else {}
-    own = [Graded(stratum.items[o[1]], judged[o], given[o]) for o in given if o in judged]
+    given = stratum.labels.for_judge(judge).choices()
+    scores = on_first_samples(stratum, judge, "scores") if given else {}
+    own = [
+        Graded(stratum.items[position], choices_in(scores[model, position]), labels)
+        for (model, position), labels in given.items()
+        if scores.get((model, position))
+    ]
     seen = {label.key for one in own for label in one.labels}
-    inherited = stratum.inherited.get(judge, Inherited()).graded
-    others = {one.labels[0].key: one for one in inherited if one.labels[0].key not in seen}
-    task, every = stratum.config.definition, [*own, *others.values()]
-    if not (whole := agreement_on_choices(task, every)):
-        return None
-    by_run = grouped(every, lambda one: _latest(one).run_id).values()
-    runs = sorted(by_run, key=lambda some: -max(_latest(one).created_at for one in some))
-    for newest in accumulate(runs[:-1]):
-        if (found := agreement_on_choices(task, newest)) and (found.calibrated or _fails(found)):
-            if found.calibrated == whole.calibrated:
-                break
-            is_inherited = any(one.labels[0].key in others for one in newest)
-            return ChoiceStanding(newest, found, is_inherited, whole.calibrated)
-    return ChoiceStanding(every, whole, bool(others), False)
-
-
-def _latest(one: Graded) -> Label:
-    return max(one.labels, key=lambda label: label.created_at)
-
-
-def _fails(found: ScoreAgreement) -> bool:
-    return has_failed(found.choice_kappa, found.exact)
+    others = {one.labels[0].key: one for one in inherited.graded if one.labels[0].key not in seen}
+    task = stratum.config.definition
+    whole = ChoiceCalibration([*own, *others.values()], task=task, own_labels=seen)
+    return whole.decided() if whole.found else None
 
 
 def agreement_on_choices(task: Task, graded: Sequence[Graded]) -> ScoreAgreement | None:
     """The judge is as good as its weakest criterion. Items' own criteria count as one."""
-    against, between = defaultdict[str, list[_Pair]](list), defaultdict[str, list[_Pair]](list)
+    against, between = (defaultdict[str, list[_TwoChoices]](list) for _ in range(2))
     numbers: dict[str, int] = {}
     for item, judged, labels in graded:
         at, rubric = numbers.setdefault(item.key, len(numbers)), rubric_for(task, item)
@@ -109,8 +103,8 @@ def agreement_on_choices(task: Task, graded: Sequence[Graded]) -> ScoreAgreement
             said = [own[name] for own in given if own.get(name) in criterion.choices]
             group, ours = name if is_shared(name) else OWN_CRITERIA, judged[name]
             worth = {c: criterion.weight * value for c, value in criterion.choices.items()}
-            against[group] += (_Pair(ours, c, at, worth[ours] - worth[c]) for c in said)
-            between[group] += (_Pair(*two, at) for two in combinations(said, 2))
+            against[group] += (_TwoChoices(ours, c, at, worth[ours] - worth[c]) for c in said)
+            between[group] += (_TwoChoices(*two, at) for two in combinations(said, 2))
     rows = [_row(name, pairs, between[name]) for name, pairs in against.items() if pairs]
     if not rows:
         return None
@@ -123,22 +117,13 @@ def agreement_on_choices(task: Task, graded: Sequence[Graded]) -> ScoreAgreement
         exact=weakest.agreement,
         choice_kappa=weakest.kappa,
         criteria=tuple(rows),
-        calibrated=passes_calibration(weakest.kappa.value, weakest.kappa.n_items),
+        calibrated=calibrates(weakest.kappa),
     )
 
 
-def _judged(stratum: StratumTables, judge: str) -> Iterator[tuple[tuple[str, int], dict[str, str]]]:
-    """Its choices on first samples by model and position, whether made for a score or a verdict."""
-    tables = [rows for (name, _), rows in stratum.scores.items() if name == judge]
-    tables += [one.results for one in stratum.comparisons if one.comparison.judge == judge]
-    for table in tables:
-        for side in (("model", "scores"), ("anchor_model", "anchor_scores")):
-            for model, scores, at, sample in to_rows(table.select([*side, "position", "sample"])):
-                if scores and not sample:
-                    yield (model, at), choices_in(scores)
-
-
-def _row(name: str, pairs: Sequence[_Pair], between: Sequence[_Pair]) -> CriterionAgreement:
+def _row(
+    name: str, pairs: Sequence[_TwoChoices], between: Sequence[_TwoChoices]
+) -> CriterionAgreement:
     ours, theirs, items, leads = zip(*pairs, strict=True)
     first, second, places, _ = zip(*between, strict=True) if between else ((),) * 4
     counts = Counter(zip(ours, theirs, strict=True))

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import numpy as np
 import pyarrow.compute as pc
 
+from quorum.analysis.calibration.grids import on_first_samples
 from quorum.analysis.calibration.rows import JudgeRow, MetaEvaluation
 from quorum.records.judgments import LocatedSpan
 from quorum.stats.arrays import Floats
 from quorum.stats.meta import Span, order_agreement, span_agreement
-from quorum.tables.columns import to_rows
 from quorum.tables.labels import HumanLabels, HumanScore
 from quorum.tables.results import overall_scores
 from quorum.tables.run import Compared, StratumTables
@@ -31,7 +31,7 @@ def _judge_against_people(
     pairs = [pair for pair in human.votes if pair in views]
     theirs = _grid(stratum, human, pairs, lambda gaps: sum(gaps) / len(gaps))
     ours = np.reshape([_judge_gaps(stratum, views[pair]) for pair in pairs], theirs.shape)
-    spans = _judge_spans(stratum, judge, human)
+    spans = on_first_samples(stratum, judge, "spans") if human.scores else {}
     marked = (
         (_spans(spans[model, position]), people[0])
         for model, position, scores in human.scores_once(spans)
@@ -56,22 +56,6 @@ def _evaluation(
 ) -> MetaEvaluation | None:
     found = MetaEvaluation(order=order_agreement(ours, theirs), spans=span_agreement(spans))
     return found if found.order or found.spans else None
-
-
-def _judge_spans(
-    stratum: StratumTables, judge: str, human: HumanLabels
-) -> dict[tuple[str, int], list[LocatedSpan]]:
-    """By model and position, of the models that people scored."""
-    tables = [rows for (name, _), rows in stratum.scores.items() if name == judge]
-    tables += [view.results for view in stratum.comparisons if view.comparison.judge == judge]
-    return {
-        (model, position): spans
-        for rows in tables
-        for side in (("model", "spans"), ("anchor_model", "anchor_spans"))
-        if human.scores and rows[side[1]].null_count < len(rows)
-        for model, spans, position, sample in to_rows(rows.select([*side, "position", "sample"]))
-        if spans is not None and not sample and model in human.scores
-    }
 
 
 def _judge_gaps(stratum: StratumTables, view: Compared) -> Floats:

@@ -3,23 +3,33 @@
 import math
 from collections.abc import Iterable, Mapping
 
-from quorum.analysis.calibration.record import CALIBRATED_ITEMS
+from quorum.analysis.calibration.record import CALIBRATED_ITEMS, CALIBRATED_KAPPA
 from quorum.analysis.calibration.rows import JudgeRow
 from quorum.core.grouping import grouped
 from quorum.core.languages import direction_label
 from quorum.core.wording import listed
+from quorum.stats.agreement import Estimate
 
 # Until labels show otherwise, people are taken to name a winner on this share of the pairs on which
 # the judge does. The guess weighs as much as so many labels.
 _PEOPLE_DECIDE, _WEIGHT_OF_GUESS = 0.8, 10
 _LEAST_SHARE = 0.1
+_MOST_SHRINKING = 3
 
 
-def more_labels(n_labels: int, n_kappa_items: int, judge_decides: float) -> int:
+def more_labels(
+    kappa: Estimate | None, n_labels: int, allowance: float, judge_decides: float
+) -> int:
     """An estimate. `judge_decides` is the share of its verdicts that name a winner."""
+    n_items = kappa.n_items if kappa else 0
     guess = judge_decides * _PEOPLE_DECIDE
-    share = (n_kappa_items + _WEIGHT_OF_GUESS * guess) / (n_labels + _WEIGHT_OF_GUESS)
-    return math.ceil(max(CALIBRATED_ITEMS - n_kappa_items, 0) / max(share, _LEAST_SHARE))
+    share = (n_items + _WEIGHT_OF_GUESS * guess) / (n_labels + _WEIGHT_OF_GUESS)
+    needed = max(CALIBRATED_ITEMS - n_items, 0) / max(share, _LEAST_SHARE)
+    if kappa and 0 <= (lead := kappa.value - CALIBRATED_KAPPA) < allowance:
+        # The allowance shrinks with the root of the labels.
+        growth = (allowance / max(lead, allowance / _MOST_SHRINKING)) ** 2
+        needed = max(needed, n_labels * (growth - 1))
+    return math.ceil(needed)
 
 
 def labels_needed(rows: Iterable[JudgeRow]) -> dict[tuple[str, str], int]:

@@ -6,8 +6,8 @@ from itertools import combinations
 import numpy as np
 
 from quorum.analysis.calibration.against_people import compare_votes
+from quorum.analysis.calibration.grids import VerdictGrid, positions_of
 from quorum.analysis.calibration.rows import JudgeAgreementRow
-from quorum.analysis.calibration.verdicts import VerdictGrid, positions_of
 from quorum.analysis.rows import DivergenceRow
 from quorum.stopping.comparisons import Outcomes
 from quorum.tables.run import Compared, StratumTables
@@ -48,16 +48,10 @@ def judge_agreement(
         second = np.stack([v.result for _, v in shared])
         both = np.isfinite(first) & np.isfinite(second)
         found = compare_votes(first[both], second[both], positions_of(both).astype(float))
-        if found.agreement_with_ties and found.kappa_with_ties:
+        if both.any():
+            task, language = stratum.key
             yield JudgeAgreementRow(
-                task=stratum.config.task,
-                language=stratum.config.language,
-                provider_a=a,
-                provider_b=b,
-                agreement=found.agreement,
-                kappa=found.kappa,
-                agreement_with_ties=found.agreement_with_ties,
-                kappa_with_ties=found.kappa_with_ties,
+                task=task, language=language, provider_a=a, provider_b=b, **vars(found)
             )
 
 

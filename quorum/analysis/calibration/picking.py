@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from quorum.analysis.calibration.record import CALIBRATED_KAPPA, passes_calibration
+from quorum.analysis.calibration.record import CALIBRATED_KAPPA
+from quorum.analysis.calibration.tiers import calibrates
 from quorum.stats import jackknife
 from quorum.stats.agreement import Estimate
 from quorum.stats.selection import allowance
@@ -31,9 +32,7 @@ class Entrant:
         return self.kappa is not None and self.kappa.ci_high >= CALIBRATED_KAPPA
 
     def is_calibrated(self, n_contenders: int) -> bool:
-        if (kappa := self.kappa) is None:
-            return False
-        return passes_calibration(kappa.value, kappa.n_items, allowance(kappa, n_contenders))
+        return calibrates(self.kappa, allowance(self.kappa, n_contenders))
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,7 @@ from typing import Self
 
 from pydantic import model_validator
 
-from quorum.analysis.calibration.record import (
-    JudgeCalibration,
-    passes_calibration,
-)
+from quorum.analysis.calibration.record import JudgeCalibration, passes_calibration
 from quorum.config.base import Frozen
 from quorum.stats.agreement import Estimate
 from quorum.stats.meta import OrderAgreement, SpanAgreement
@@ -155,6 +152,14 @@ class JudgeRow(Frozen):
         if not earned and self.reading in (Trust.TRUSTWORTHY, Trust.CAUTION):
             raise ValueError(f"An uncalibrated judge cannot be read as '{self.reading}'.")
         return self
+
+
+def flattened(estimate: Estimate | None, name: str, prefix: str = "") -> dict[str, float]:
+    """As three fields of `JudgeRow`. Those of the interval begin with `prefix`, or else `name`."""
+    if estimate is None:
+        return {}
+    ends = {"ci_low": estimate.ci_low, "ci_high": estimate.ci_high}
+    return {name: estimate.value} | {f"{prefix or name}_{end}": at for end, at in ends.items()}
 
 
 class JudgeAgreementRow(Frozen):

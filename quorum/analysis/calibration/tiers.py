@@ -26,8 +26,15 @@ class Tier(StrEnum):
     HUMAN_CALIBRATED = "HUMAN_CALIBRATED"
 
 
+def calibrates(kappa: Estimate | None, allowance: float = 0) -> bool:
+    return kappa is not None and passes_calibration(kappa.value, kappa.n_items, allowance)
+
+
 def decides(kappa: Estimate) -> bool:
-    """A judge that ties nearly everything must not stay in the panel for want of non-tie items."""
+    """Whether it rests on enough items, or is surely too low on fewer.
+
+    Otherwise a judge that ties nearly everything would stay in the panel for want of items.
+    """
     fails_already = kappa.n_items >= _FEWEST_ITEMS_TO_FAIL and kappa.ci_high < CALIBRATED_KAPPA
     return kappa.n_items >= CALIBRATED_ITEMS or fails_already
 

@@ -7,7 +7,7 @@ from quorum.analysis.calibration.against_people import between_people
 from quorum.analysis.calibration.choices import agreement_on_choices
 from quorum.analysis.calibration.identity import calibration_key, labelling_key
 from quorum.analysis.calibration.picking import Choice, Entrant, choose
-from quorum.analysis.calibration.standing import standing_of
+from quorum.analysis.calibration.votes import calibration_on_votes
 from quorum.config.criteria import choices_in
 from quorum.config.judge import DEFAULT_PROTOCOL, JudgeConfig
 from quorum.config.plan import Stratum
@@ -153,8 +153,9 @@ def _kappa(entry: TriedJudge) -> Estimate | None:
     """As the report of a later run finds it."""
     results = entry.results.items()
     if votes := [(one.pair, VERDICT_VALUES[r.verdict or "tie"]) for one, r in results if one.pair]:
-        standing = standing_of([], Inherited(observations=[observations_of(votes, frozenset())]))
-        return standing.votes.kappa if standing else None
+        seen = Inherited(observations=[observations_of(votes, frozenset())])
+        calibration = calibration_on_votes([], seen)
+        return calibration.kappa if calibration else None
     graded = [Graded(r.case.item, choices_in(r.scores or {}), [one.label]) for one, r in results]
     found = agreement_on_choices(entry.stratum.definition, graded)
     return found.choice_kappa if found else None

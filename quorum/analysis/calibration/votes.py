@@ -1,19 +1,18 @@
-"""The calibration that stands for a judge, from all of the store's labels: the newest decide."""
+"""A judge's calibration on people's votes, from this run's verdicts and from other runs'."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
 
 import numpy as np
 
 from quorum.analysis.calibration.against_people import VoteAgreement, votes_agreement
-from quorum.analysis.calibration.record import JudgeCalibration, passes_calibration
+from quorum.analysis.calibration.grids import VerdictGrid
+from quorum.analysis.calibration.newest import Calibration
+from quorum.analysis.calibration.record import JudgeCalibration
 from quorum.analysis.calibration.tiers import has_failed
-from quorum.analysis.calibration.verdicts import VerdictGrid
 from quorum.core.grouping import grouped
-from quorum.core.wording import timestamp
-from quorum.stats.selection import allowance
+from quorum.records.labels import Label
+from quorum.stats.agreement import Estimate
 from quorum.tables.labels import LabelledPair
 from quorum.tables.observations import Inherited, Observation, changes_sides, one_per_ballot
 from quorum.tables.results import judgments_of
@@ -24,50 +23,38 @@ from quorum.tables.stratum import Pair
 _LOPSIDED_AGREEMENT = 0.7
 
 
-@dataclass(frozen=True)
-class Standing:
-    observations: Sequence[Observation]
-    # Older labels had calibrated the judge, and these contradict them.
-    revokes: bool = False
-
+class VoteCalibration(Calibration[Observation]):
     @cached_property
     def votes(self) -> VoteAgreement:
-        judge, people = np.array([(o.verdict, o.pair.vote) for o in self.observations]).T
-        items = np.unique([o.pair.item.key for o in self.observations], return_inverse=True)[1]
-        sides = any(o.changes_sides for o in self.observations)
+        judge, people = np.array([(o.verdict, o.pair.vote) for o in self.cases]).T
+        items = np.unique([o.pair.item.key for o in self.cases], return_inverse=True)[1]
+        sides = any(o.changes_sides for o in self.cases)
         return votes_agreement(judge, people, items.astype(float), sides)
 
+    def last_label(self, case: Observation) -> Label:
+        return case.pair.last_label
+
     @property
-    def passes(self) -> bool:
-        kappa = self.votes.kappa
-        return kappa is not None and passes_calibration(kappa.value, kappa.n_items)
+    def kappa(self) -> Estimate | None:
+        return self.votes.kappa
 
     @property
     def fails(self) -> bool:
         agreement = self.votes.agreement
         lopsided = agreement is not None and agreement.ci_low > _LOPSIDED_AGREEMENT
-        return has_failed(self.votes.kappa, agreement) and not lopsided
+        return has_failed(self.kappa, agreement) and not lopsided
 
-    def record(self, n_contenders: int) -> JudgeCalibration:
-        pairs, kappa = [o.pair for o in self.observations], self.votes.kappa
-        differing = [o for o in self.observations if not o.pair.identical]
-        luck = allowance(kappa, n_contenders)
-        return JudgeCalibration(
-            measured_at=timestamp(max(pair.last_label.created_at for pair in pairs)),
-            run_ids=sorted({pair.last_label.run_id for pair in pairs}),
+    def record(self, allowance: float) -> JudgeCalibration:
+        pairs = [o.pair for o in self.cases]
+        differing = [o for o in self.cases if not o.pair.identical]
+        return self._record(
+            allowance,
             models=sorted({model for pair in pairs for model in pair.systems}),
-            model_versions=sorted({v for o in self.observations for v in o.versions if v}),
-            n_labels=len(pairs),
+            model_versions=sorted({v for o in self.cases for v in o.versions if v}),
             n_annotators=len({label.annotator for pair in pairs for label in pair.ballot.labels}),
-            kappa=kappa.value if kappa else None,
-            n_kappa_items=kappa.n_items if kappa else 0,
             n_differing=len(differing),
             judge_ties=sum(o.verdict == 0.5 for o in differing),
             human_ties=sum(o.pair.vote == 0.5 for o in differing),
-            allowance=luck,
-            calibrated=kappa is not None and passes_calibration(kappa.value, kappa.n_items, luck),
-            contradicted=self.fails,
-            revoked=self.revokes,
         )
 
 
@@ -96,20 +83,22 @@ def _versions_by_position(verdicts: VerdictGrid) -> dict[int, set[str]]:
     return found
 
 
-def standing_of(own: Sequence[Observation], inherited: Inherited) -> Standing | None:
+def calibration_on_votes(
+    own: Sequence[Observation], inherited: Inherited
+) -> VoteCalibration | None:
     """Where a run's replies name several model versions, an inherited one must hold for each."""
-    parts = own, *inherited.observations
-    found = _newest_decide(_merged(parts))
-    if found is None or len(inherited.versions) < 2 or {*found.observations} <= {*own}:
+    runs = own, *inherited.observations
+    found = _over_runs(runs)
+    if found is None or len(inherited.versions) < 2 or {*found.cases} <= {*own}:
         return found
     each = [
-        _newest_decide(_merged([o for o in part if o.versions == {version}] for part in parts))
+        _over_runs([o for o in run if o.versions == {version}] for run in runs)
         for version in sorted(inherited.versions)
     ]
     return min(each, key=lambda one: (one is not None and one.passes, not (one and one.fails)))
 
 
-def _merged(runs: Iterable[Sequence[Observation]]) -> list[Observation]:
+def _over_runs(runs: Iterable[Sequence[Observation]]) -> VoteCalibration | None:
     """Texts that several runs show count as in the one where they have the most ballots.
 
     So a later run finds the kappa that the labelled run did.
@@ -118,23 +107,5 @@ def _merged(runs: Iterable[Sequence[Observation]]) -> list[Observation]:
     for run in runs:
         for subject, same in grouped(run, lambda o: o.pair.place.subject).items():
             kept[subject] = max(kept.get(subject, []), same, key=len)
-    return [observation for same in kept.values() for observation in same]
-
-
-def _newest_decide(observations: Sequence[Observation]) -> Standing | None:
-    """All labels together, unless the fewest latest runs' labels that decide say otherwise."""
-    if not observations:
-        return None
-    by_run = grouped(observations, lambda o: o.pair.last_label.run_id).values()
-    batches = sorted(
-        by_run, key=lambda some: max(o.pair.last_label.created_at for o in some), reverse=True
-    )
-    whole = Standing(observations)
-    for count, newest in enumerate(map(Standing, accumulate(batches[:-1])), start=1):
-        if newest.passes:
-            return whole if whole.passes else newest
-        if newest.fails:
-            older = _newest_decide([o for batch in batches[count:] for o in batch])
-            revokes = older is not None and (older.passes or older.revokes)
-            return Standing(newest.observations, revokes) if revokes or whole.passes else whole
-    return whole
+    cases = [observation for same in kept.values() for observation in same]
+    return VoteCalibration(cases).decided() if cases else None

@@ -93,13 +93,7 @@ async def generate_hosted(
         provider = build_provider(served, api_key)
         stack.push_async_callback(provider.close)
         caller = Caller(
-            name,
-            endpoint,
-            provider,
-            writer,
-            budget,
-            has_stored_answers=backlog.has_stored_outputs,
-            api_key=api_key,
+            name, endpoint, provider, writer, budget, has_stored_answers=backlog.has_stored_outputs
         )
         takers = [asyncio.create_task(take_requests(caller)) for _ in range(n_takers)]
         takers.append(asyncio.create_task(fetch(caller)))

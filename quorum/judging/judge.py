@@ -126,7 +126,6 @@ class OpenJudge:
                 budget,
                 limiter,
                 self._has_stored_answers,
-                api_key,
             )
         self._solver = PackSolver(evaluator, self._sender, self._answers)
 

@@ -13,7 +13,6 @@ from quorum.llm.budget import Budget
 from quorum.llm.limiter import Limiter, Slot
 from quorum.llm.metering import Meter, Reader
 from quorum.llm.providers.base import Fault, Provider, Reply, Request
-from quorum.llm.providers.masking import masked
 from quorum.llm.tokens import typical_input
 from quorum.records.calls import Hold
 from quorum.records.judgments import Missing, Stopped
@@ -51,10 +50,8 @@ class Caller:
         budget: Budget | None = None,
         limiter: Limiter | None = None,
         has_stored_answers: bool = False,
-        api_key: str | None = None,
     ) -> None:
         self._name = name
-        self._api_key = api_key
         self._provider = provider
         self._writer = writer
         self._budget = budget
@@ -218,12 +215,7 @@ class Caller:
     async def _send(self, request: Request) -> Reply | Fault:
         self._sending += 1
         try:
-            # Another package's provider may pass on a key that its server echoed.
-            return masked(await self._provider.send(request), self._api_key, request)
-        except (Exception, SystemExit) as error:
-            # Its message may quote the key, so only its class is passed on.
-            problem = f"its provider raised {type(error).__name__}, which is a bug. Report it."
-            return Fault("fatal", problem, answered=True, suspect="setting")
+            return await self._provider.send(request)
         finally:
             self._sending -= 1
 

@@ -11,6 +11,7 @@ from filelock import FileLock
 
 from quorum.core.errors import QuorumError
 from quorum.core.keys import digest
+from quorum.llm.providers.masking import masked_error
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +72,8 @@ def _install(folder: Path, python: Path) -> None:
             step, cwd=folder.parent, stdin=subprocess.DEVNULL, capture_output=True, text=True
         )
         if done.returncode:
-            raise _not_installed(" ".join((done.stderr or done.stdout).split())[-300:])
+            printed = masked_error(done.stderr or done.stdout, None)
+            raise _not_installed(" ".join(printed.split())[-300:])
 
 
 def _not_installed(cause: str) -> QuorumError:

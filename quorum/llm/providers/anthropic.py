@@ -8,13 +8,12 @@ from typing import Any
 import anthropic
 
 from quorum.config.judge import Endpoint
-from quorum.llm.providers.base import Fault, Reply, Request, Stop, Usage
+from quorum.llm.providers.base import Fault, Reply, Request, Results, Stop, Usage
 from quorum.llm.providers.faults import HttpError, read_limits
 from quorum.llm.providers.registry import is_own_address
 from quorum.llm.providers.sdk import (
     BATCH_SECONDS,
     NO_KEY,
-    Results,
     SdkBatchProvider,
     SdkProvider,
     count,

@@ -101,6 +101,10 @@ class Fault:
         return self.kind in ("server", "timeout", "dropped")
 
 
+# A batch's results, by the ids of its requests.
+Results = Mapping[str, Reply | Fault]
+
+
 class Provider(Protocol):
     """Built as `Provider(endpoint, api_key)` in the process that uses it."""
 
@@ -121,7 +125,7 @@ class BatchProvider(Provider, Protocol):
         """
         ...
 
-    async def collect(self, batch_id: str) -> Mapping[str, Reply | Fault] | Fault | None:
+    async def collect(self, batch_id: str) -> Results | Fault | None:
         """The results by id; None while the batch runs.
 
         What failed, expired or was cancelled unanswered is absent, and was not billed. A Fault is

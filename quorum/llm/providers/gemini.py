@@ -10,12 +10,11 @@ from google import genai
 from google.genai import errors, types
 
 from quorum.config.judge import Endpoint
-from quorum.llm.providers.base import Fault, Reply, Request, Stop, Usage
+from quorum.llm.providers.base import Fault, Reply, Request, Results, Stop, Usage
 from quorum.llm.providers.faults import HttpError
 from quorum.llm.providers.sdk import (
     BATCH_SECONDS,
     NO_KEY,
-    Results,
     SdkBatchProvider,
     SdkProvider,
     given,

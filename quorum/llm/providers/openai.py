@@ -11,13 +11,12 @@ from typing import Any
 import openai
 
 from quorum.config.judge import Endpoint
-from quorum.llm.providers.base import Fault, Reply, Request, Stop, Usage
+from quorum.llm.providers.base import Fault, Reply, Request, Results, Stop, Usage
 from quorum.llm.providers.faults import HttpError, one_line, read_limits
 from quorum.llm.providers.registry import is_own_address
 from quorum.llm.providers.sdk import (
     BATCH_SECONDS,
     NO_KEY,
-    Results,
     SdkBatchProvider,
     SdkProvider,
     count,

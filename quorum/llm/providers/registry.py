@@ -13,8 +13,9 @@ from quorum.core.errors import QuorumError, invalid
 from quorum.core.proxies import check_proxies
 from quorum.core.registry import Registry, imported
 from quorum.llm.naming import setting, title
-from quorum.llm.providers.base import Provider
+from quorum.llm.providers.base import BatchProvider
 from quorum.llm.providers.clouds import Aws, Azure, Cloud, GoogleCloud
+from quorum.llm.providers.masking import MaskedProvider
 
 E = TypeVar("E", bound=Endpoint)
 _OPENAI_REGION = re.compile(r"https://([a-z]{2})\.api\.openai\.com(/|$)")
@@ -215,11 +216,12 @@ def api_key_for(endpoint: Endpoint) -> str | None:
     return key
 
 
-def build_provider(endpoint: Endpoint, api_key: str | None) -> Provider:
+def build_provider(endpoint: Endpoint, api_key: str | None) -> BatchProvider:
+    """Its `submit` and `collect` work only where the registration has a `batch`."""
     provider_class = imported(
         registration(endpoint.provider).target, f"The provider {endpoint.provider}"
     )
-    return provider_class(with_environment(endpoint), api_key)
+    return MaskedProvider(provider_class(with_environment(endpoint), api_key), api_key)
 
 
 def usual_url(endpoint: Endpoint) -> str | None:

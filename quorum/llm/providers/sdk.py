@@ -13,12 +13,10 @@ import httpx2
 from quorum.config.judge import Endpoint
 from quorum.core.errors import QuorumError
 from quorum.llm.naming import setting
-from quorum.llm.providers.base import Fault, Reply, Request, Stop, Usage
+from quorum.llm.providers.base import Fault, Reply, Request, Results, Stop, Usage
 from quorum.llm.providers.faults import HttpError, classify, one_line
-from quorum.llm.providers.masking import masked
 
 T = TypeVar("T")
-Results = Mapping[str, Reply | Fault]
 
 # Without a key, the SDKs would look for the user's real one.
 NO_KEY = "no-key"
@@ -51,6 +49,11 @@ class SdkProvider(ABC):
         self.endpoint = endpoint
         self._api_key = api_key
 
+    @property
+    def current_key(self) -> str | None:
+        """The key, or the token that a cloud's library last obtained. It is masked in replies."""
+        return self._api_key
+
     @abstractmethod
     async def _send(self, request: Request) -> Reply | Fault:
         """One call through the SDK, which may raise."""
@@ -68,9 +71,7 @@ class SdkProvider(ABC):
                 self._takes_schemas = True
             elif isinstance(result, HttpError) and result.refuses_schema:
                 result = await self._without_schema(request)
-        if isinstance(result, HttpError):
-            return self._from_error(result)
-        return masked(result, self._api_key, request)
+        return self._from_error(result) if isinstance(result, HttpError) else result
 
     async def _without_schema(self, request: Request) -> Reply | HttpError | Fault:
         """The prompt states the format too, and a server that refused the schema did no work."""
@@ -160,7 +161,7 @@ class SdkBatchProvider(SdkProvider):
     def _member(self, read: Callable[[Any], Reply], body: Any) -> Reply | Fault:
         """One unreadable result must not cost the rest of its batch."""
         try:
-            return masked(read(body), self._api_key, None)
+            return read(body)
         except ErrorInReply as raised:
             return self._from_error(raised.error)
         except _PARSE_ERRORS:

@@ -8,7 +8,7 @@ from pydantic import field_validator
 from quorum.config.base import Settings, text_as_list
 from quorum.core.registry import Registry
 
-# A data set is a function of a `quorum.datasets.entries.Loader`. It returns rows, which are read
+# A data set is a function of a `quorum.datasets.loader.Loader`. It returns rows, which are read
 # like a user's table, or adds its entries to the loader and returns None.
 DATASETS: Registry[Callable[[Any], Iterable[Mapping[str, object]] | None]] = Registry(
     "data set",

@@ -1,17 +1,11 @@
-"""Parse cells that hold structure: conversations, lists of references, rubrics and checks."""
+"""Read cells that may hold structure: outputs, lists of references and metadata."""
 
 import json
 import re
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
-from quorum.config.base import validated
-from quorum.config.checks import Check
 from quorum.config.kinds import TaskKind
-from quorum.config.task import Rubric
-from quorum.config.task_files import load_rubric
 from quorum.core.errors import QuorumError
 from quorum.io.files import json_values
 from quorum.io.formats import Nested, cell_text, python_as_json
@@ -135,52 +129,6 @@ def metadata(row: Row, names: Mapping[str, str]) -> dict[str, str]:
     if not isinstance(inner := structure(own.get("metadata", "")), dict):
         return own
     return {str(k): text for k, v in inner.items() if (text := cell_text(v).strip())} | own
-
-
-def own_rubric(row: Row, table: str) -> str | None:
-    """Canonical JSON of the rubric that the cell holds, or names: shipped, or beside the table."""
-    try:
-        return _rubric(cell, Path(table).parent) if (cell := row["rubric"].strip()) else None
-    except QuorumError as error:
-        raise row.error(str(error)) from None
-
-
-def own_checks(row: Row) -> str | None:
-    """Canonical JSON of the cell's checks: a list, or one alone."""
-    if not (cell := row["checks"].strip()):
-        return None
-    given = parsed(cell, where := f"{row.where}: checks")
-    checks = [
-        validated(Check, _without_nulls(check), where).model_dump(mode="json")
-        for check in (given if isinstance(given, list) else [given])
-    ]
-    if any("path" in check or "column" in check for check in checks):
-        raise row.error("an item's own glossary takes `terms`. Put `path` or `column` in the task.")
-    return json.dumps(checks, ensure_ascii=False) if checks else None
-
-
-def _rubric(cell: str, folder: Path) -> str:
-    if cell.startswith("{"):
-        return _inline_rubric(cell)
-    if " " in cell and not cell.lower().endswith((".yaml", ".yml", ".json")):
-        # A criterion in plain words.
-        return Rubric(dimensions={"overall": cell}).model_dump_json()
-    return load_rubric(cell, folder).model_dump_json()
-
-
-@lru_cache(maxsize=1024)
-def _inline_rubric(cell: str) -> str:
-    given = _without_nulls(parsed(cell, "rubric"))
-    if "dimensions" in given:
-        given["dimensions"] = _without_nulls(given["dimensions"])
-    return validated(Rubric, given, "rubric").model_dump_json()
-
-
-def _without_nulls(value: Any) -> Any:
-    """Parquet gives every row the keys of all rows, as nulls."""
-    if not isinstance(value, dict):
-        return value
-    return {key: member for key, member in value.items() if member is not None}
 
 
 def structure(cell: str) -> Any:

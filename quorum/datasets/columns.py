@@ -139,9 +139,8 @@ def metadata_columns(table: Table, used: Collection[str | None]) -> dict[str, st
     }
 
 
-def no_source(table: Table) -> QuorumError:
-    fix = "Name the column of input texts with dataset.columns.source=NAME."
-    return missing_column(table.path, "source", table.headings.values(), fix)
+def error_columns(table: Table) -> list[str]:
+    return [name for name in table.columns if fold(name) in ("error", "errormessage", "exception")]
 
 
 def _check_roles(
@@ -149,7 +148,8 @@ def _check_roles(
 ) -> None:
     # Answers may leave their source to a file of questions with the same ids.
     if not source and not (has_outputs and "item_id" in table.columns):
-        raise no_source(table)
+        fix = "Name the column of input texts with dataset.columns.source=NAME."
+        raise missing_column(table.path, "source", table.headings.values(), fix)
     if "system" in table.columns and not has_outputs and config.systems != ():
         fix = "Name it with dataset.columns.output=NAME, or generate with dataset.systems=[]."
         raise missing_column(table.path, "output", table.headings.values(), fix)

@@ -1,5 +1,6 @@
 """A cell that lists texts or chat messages, as a conversation."""
 
+from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
@@ -10,35 +11,63 @@ from quorum.io.tables import Row
 Message = dict[str, Any]
 
 _ROLES = {"human": "user", "gpt": "assistant", "model": "assistant", "developer": "system"}
-_STEP = "a step with a tool"
+_STEP = "step"
 _TOOL_ROLES = ("tool", "function", "ipython", "function_call", "observation")
 _TOOL_TYPES = {"tool_result", "function_call", "function_call_output"}
 _TOOL_KEYS = {"functionResponse", "function_response"}
 
 
-def conversation(row: Row, column: str) -> tuple[list[str], list[str]]:
-    """The user's turns, and the assistant's replies."""
-    said = _said(row, column)
-    turns, replies = ([t for role, t in said if role == each] for each in ("user", "assistant"))
-    return turns, replies
+@dataclass(frozen=True)
+class Conversation:
+    # Each turn of the user's, reply of the assistant's and step with a tool, as role and text.
+    said: list[tuple[str, str]]
+
+    @property
+    def turns(self) -> list[str]:
+        return [text for role, text in self.said if role == "user"]
+
+    @property
+    def replies(self) -> list[str]:
+        return [text for role, text in self.said if role == "assistant"]
+
+    @property
+    def ends_with_step(self) -> bool:
+        return bool(self.said) and self.said[-1][0] == _STEP
+
+    def split(self) -> tuple[list[str], list[str]]:
+        """The history, which ends with the last reply that a turn follows, and the turns after it.
+
+        In the history, user and assistant alternate: messages in a row from one are joined.
+        """
+        spoken = groupby((each for each in self.said if each[0] != _STEP), key=itemgetter(0))
+        runs = [(role, [text for _, text in run]) for role, run in spoken]
+        last = max((at for at, (role, _) in enumerate(runs) if role == "user"), default=0)
+        history = ["\n\n".join(texts) for _, texts in runs[:last]]
+        return history, [text for role, texts in runs[last:] if role == "user" for text in texts]
 
 
-def history(row: Row, column: str) -> tuple[list[str], list[str]]:
-    """The messages up to the last reply that a turn follows, and the user's turns after it.
+def read_conversation(row: Row, column: str) -> Conversation:
+    """The messages in a cell, as turns, replies and steps.
 
-    In the first, user and assistant take turns: messages in a row from one of them are joined.
+    A system message goes at the head of the next turn, and so does what the assistant says before
+    the first. Calls of tools and their results are steps towards a reply, and have no text.
     """
-    said = _said(row, column)
-    if said and said[-1][0] == _STEP:
-        raise row.error(
-            f"{column} ends with {_STEP}, which no model or judge would be shown. "
-            "Put its result in the user's last message."
-        )
-    spoken = groupby((each for each in said if each[0] != _STEP), key=itemgetter(0))
-    runs = [(role, [text for _, text in run]) for role, run in spoken]
-    last = max((at for at, (role, _) in enumerate(runs) if role == "user"), default=0)
-    given = ["\n\n".join(texts) for _, texts in runs[:last]]
-    return given, [text for role, texts in runs[last:] if role == "user" for text in texts]
+    listed = messages(row, column)
+    roles = [_STEP if _is_step(message) else role_of(message) for message in listed]
+    opening = roles.index("user") if "user" in roles else 0
+    said, preamble = [], ""
+    for at, (message, role) in enumerate(zip(listed, roles, strict=True)):
+        text = "" if role == _STEP else text_of(message, row, column)
+        if role == "user":
+            said.append((role, preamble + text))
+            preamble = ""
+        elif role == "system" and text:
+            preamble += f"{text}\n\n"
+        elif role == "assistant" and at < opening:
+            preamble += f"The assistant said: {text}\n\n"
+        elif role == _STEP or (role == "assistant" and roles[at + 1 : at + 2] != [_STEP]):
+            said.append((role, text))
+    return Conversation(said)
 
 
 def messages(row: Row, column: str) -> list[Message]:
@@ -63,30 +92,6 @@ def text_of(message: Message, row: Row, column: str) -> str:
     if text is None:
         raise row.error(f"{column} must list texts, or messages with a role and content.")
     return text
-
-
-def _said(row: Row, column: str) -> list[tuple[str, str]]:
-    """Each turn, reply and step as its role and its text.
-
-    A system message goes at the head of the next turn, and so does what the assistant says before
-    the first. Calls of tools and their results are steps towards a reply, and have no text.
-    """
-    listed = messages(row, column)
-    roles = [_STEP if _is_step(message) else role_of(message) for message in listed]
-    opening = roles.index("user") if "user" in roles else 0
-    said, preamble = [], ""
-    for at, (message, role) in enumerate(zip(listed, roles, strict=True)):
-        text = "" if role == _STEP else text_of(message, row, column)
-        if role == "user":
-            said.append((role, preamble + text))
-            preamble = ""
-        elif role == "system" and text:
-            preamble += f"{text}\n\n"
-        elif role == "assistant" and at < opening:
-            preamble += f"The assistant said: {text}\n\n"
-        elif role == _STEP or (role == "assistant" and roles[at + 1 : at + 2] != [_STEP]):
-            said.append((role, text))
-    return said
 
 
 def _is_step(message: Message) -> bool:

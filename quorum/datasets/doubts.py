@@ -8,8 +8,8 @@ from statistics import fmean
 from quorum.config.dataset import DatasetConfig
 from quorum.core.errors import QuorumError
 from quorum.core.grouping import grouped
-from quorum.datasets import conversations
 from quorum.datasets.columns import SOURCES, Roles, is_running_text
+from quorum.datasets.conversations import read_conversation
 from quorum.datasets.entries import Entry
 from quorum.io.files import file_name
 from quorum.io.formats import Nested
@@ -30,7 +30,8 @@ _OUTPUT_NAME = re.compile(
 )
 
 
-def about(table: Table, roles: Roles, config: DatasetConfig) -> Iterator[QuorumError]:
+def misreadings(table: Table, roles: Roles, config: DatasetConfig) -> Iterator[QuorumError]:
+    """Sources that are labels or have media, and outputs that include a grader's verdict."""
     if roles.source == "source" and not config.columns.source and _names_origins(table):
         yield QuorumError(
             f"{table.path}: the column `source` seems to say where each row came from "
@@ -60,8 +61,8 @@ def about(table: Table, roles: Roles, config: DatasetConfig) -> Iterator[QuorumE
 
 def unread_outputs(
     table: Table, spare: Sequence[str], source: str, references: Sequence[str]
-) -> dict[str, str]:
-    """The columns of a table without systems that may yet hold outputs, as `Loader.unread`."""
+) -> Iterator[str]:
+    """A sentence for each column that may hold outputs, in a table read as having none."""
     rows, length = table.rows, fmean(len(row[source]) for row in table.rows)
 
     def is_suspect(column: str) -> bool:
@@ -78,16 +79,14 @@ def unread_outputs(
         suspects = [table.headings[source]]
     names = ",".join(suspects)
     fix = f"dataset.columns.output={names}" if len(suspects) == 1 else f"dataset.systems=[{names}]"
-    return {
-        name: f"The column {name!r} of {file_name(table.path)} may hold outputs. "
-        f"To evaluate them, add {fix}"
-        for name in suspects
-    }
+    for name in suspects:
+        where = f"The column {name!r} of {file_name(table.path)}"
+        yield f"{where} may hold outputs. To evaluate them, add {fix}"
 
 
 def _ends_with_reply(row: Row) -> bool:
-    turns, replies = conversations.conversation(row, "messages")
-    return len(replies) >= max(len(turns), 1)
+    chat = read_conversation(row, "messages")
+    return len(chat.replies) >= max(len(chat.turns), 1)
 
 
 def rival_references(files: Mapping[str, Sequence[Entry]]) -> tuple[str, str] | None:

@@ -6,18 +6,22 @@ from collections.abc import Iterable
 from dataclasses import replace
 from fnmatch import fnmatch
 from pathlib import Path
+from types import ModuleType
 
 from quorum.config.dataset import DatasetConfig
 from quorum.core.errors import QuorumError
 from quorum.datasets import doubts, text_files
-from quorum.datasets.entries import Entry, Loader
-from quorum.datasets.layouts import bilingual, path_layout
+from quorum.datasets.entries import Entry
+from quorum.datasets.layouts import bilingual, inspect_ai, mt_bench, wmt, wmt_release
+from quorum.datasets.loader import Loader
 from quorum.datasets.naming import direction_in_path, direction_of_text_files, language_of_extension
-from quorum.datasets.tables import add_file
+from quorum.datasets.tables import add_table
 from quorum.io.files import file_kind, file_name
 from quorum.io.tables import KINDS
 
 MAX_FILES = 2_000
+# The first that matches a path reads it.
+PATH_LAYOUTS = (wmt, wmt_release, inspect_ai, mt_bench)
 # Arena-Hard keeps its judges' verdicts beside the answers; AlpacaEval keeps these.
 _NOT_DATA = ("model_judgment", "annotations.json", "leaderboard.csv", "__MACOSX", ".*", "~$*")
 # lm-eval's and lighteval's scores, and Inspect's lists of its logs.
@@ -33,11 +37,12 @@ def read_sample(loader: Loader) -> None:
         fix = "dataset=hub" if config.id else "dataset=file"
         raise QuorumError(f"dataset=sample reads no data of yours. Add {fix}.")
     samples = {path.stem: path for path in Path(__file__).with_name("samples").iterdir()}
-    path = samples.get(loader.graded_task or "", samples[loader.kind.name])
-    add_file(replace(loader, config=DatasetConfig(name="file"), notes=[]), str(path))
-    loader.notes.append(
-        "The sample and any references in it are model-written. It is not a benchmark."
-    )
+    path = samples.get(loader.task.name if loader.is_graded else "", samples[loader.kind])
+    # The user's `dataset.columns` and `dataset.systems` do not describe this file.
+    loader.config = DatasetConfig(name=config.name)
+    add_table(loader, loader.read_table(str(path)))
+    loader.config = config
+    loader.notes = ["The sample and any references in it are model-written. It is not a benchmark."]
 
 
 def read_files(loader: Loader) -> None:
@@ -49,7 +54,7 @@ def read_files(loader: Loader) -> None:
         raise QuorumError("dataset=file needs a file. Add dataset.path=FILE.")
     tables: list[str] = []
     for path in _expand([config.path] if isinstance(config.path, str) else config.path):
-        if layout := path_layout(path):
+        if layout := _path_layout(path):
             layout.read(path, loader)
         elif config.reference:
             raise QuorumError(
@@ -63,6 +68,10 @@ def read_files(loader: Loader) -> None:
     _read_tables([path for path in tables if not bilingual.matches(path)], loader)
 
 
+def _path_layout(path: str) -> ModuleType | None:
+    return next((layout for layout in PATH_LAYOUTS if layout.matches(path)), None)
+
+
 def _read_tables(paths: list[str], loader: Loader) -> None:
     named = {path: direction_in_path(path) for path in paths}
     names_differ = len({*named.values()} - {None}) > 1
@@ -70,13 +79,13 @@ def _read_tables(paths: list[str], loader: Loader) -> None:
     headings: dict[str, str | None] = {}
     questions: dict[tuple[str, str], Entry] = {}
     for path in paths:
-        if layout := path_layout(path):
+        if layout := _path_layout(path):
             layout.read(path, loader)
             continue
         start = len(loader.entries)
         direction = loader.with_guess(named[path], is_final=names_differ)
         try:
-            headings[path] = add_file(loader, path, direction)
+            headings[path] = add_table(loader, loader.read_table(path), direction)
         except QuorumError as error:
             if fnmatch(file_name(path), _RESULTS):
                 raise QuorumError(
@@ -167,10 +176,10 @@ def _tables_in(folder: str, loader: Loader) -> list[str]:
             skipped = any(fnmatch(part, name) for part in parts for name in _NOT_DATA + _SUMMARIES)
             if skipped or not path.is_file():
                 continue
-            if file_kind(path) in KINDS or bilingual.matches(str(path)) or path_layout(str(path)):
+            if file_kind(path) in KINDS or bilingual.matches(str(path)) or _path_layout(str(path)):
                 tables.append(str(path))
             elif _may_hold_outputs(path):
-                loader.unread[path.name] = (
+                loader.unread.append(
                     f"{path} is no table, and may hold outputs. Name text files with "
                     "dataset.source= and dataset.outputs=, or the table alone with dataset.path="
                 )

@@ -8,9 +8,9 @@ from quorum.config.dataset import DatasetConfig
 from quorum.core.errors import QuorumError
 from quorum.core.languages import ENGLISH, EUROPEAN, Direction, Language, locale_in, parse_language
 from quorum.core.resources import CONF
-from quorum.datasets.columns import ALIASES
-from quorum.datasets.entries import Entry, Loader
+from quorum.datasets.entries import Entry
 from quorum.datasets.hub_client import HubClient
+from quorum.datasets.loader import Loader
 from quorum.datasets.naming import common_language, direction_in_path
 from quorum.datasets.tables import add_table
 from quorum.io.files import read_document
@@ -36,7 +36,7 @@ def read_hub(loader: Loader) -> None:
 
 
 def read_arenahard_eu(loader: Loader) -> None:
-    if loader.kind.translates:
+    if loader.traits.translates:
         raise QuorumError("ArenaHard-EU holds prompts, not translations. Add task=instruction.")
     loader.notes.append("ArenaHard-EU's prompts are machine-translated from English.")
     loader.config = loader.config.model_copy(update={"systems": ()})
@@ -84,8 +84,7 @@ def _table(client: HubClient, loader: Loader, subset: str) -> Table:
     rows = client.rows(subset or None)
     # Translation data sets nest their texts: {"translation": {"en": ..., "de": ...}}
     flat = (row | row.pop("translation") if _nests_texts(row) else row for row in rows)
-    name = f"{client.dataset_id} {subset}".strip()
-    return as_table(flat, name, (), tuple(ALIASES), columns=loader.mapped, aliases=ALIASES)
+    return loader.as_table(flat, f"{client.dataset_id} {subset}".strip())
 
 
 def _nests_texts(row: dict[str, object]) -> bool:
@@ -93,7 +92,7 @@ def _nests_texts(row: dict[str, object]) -> bool:
 
 
 def read_flores(loader: Loader) -> None:
-    if not loader.kind.translates:
+    if not loader.traits.translates:
         raise QuorumError("FLORES+ holds sentences to translate. Use it with task=translation.")
     client = _open(loader)
 

@@ -1,12 +1,24 @@
-"""Ids that are unique only within a locale or a document."""
+"""Give items ids, where the data has none, or has them only within a locale or a document."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from quorum.core.grouping import grouped
 from quorum.core.languages import direction_label
 from quorum.datasets.entries import Entry
 
 Scope = Callable[[Entry], str | None]
+
+
+def number_by_text(entries: Iterable[Entry]) -> None:
+    """Gives entries without an id one, from 1, so that equal sources share it."""
+    numbers: dict[tuple[str, int], int] = {}
+    seen: Counter[tuple[str, str | None, str]] = Counter()
+    for entry in entries:
+        if entry.item_id is None:
+            text = entry.source.strip()
+            seen[use := (entry.direction, entry.system, text)] += 1
+            entry.item_id = str(numbers.setdefault((text, seen[use]), len(numbers) + 1))
 
 
 def qualify_ids(entries: Sequence[Entry]) -> Iterator[str]:

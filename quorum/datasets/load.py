@@ -13,28 +13,22 @@ from quorum.core.languages import (
     ENGLISH,
     Direction,
     direction_label,
-    find_direction,
-    find_language,
-    locale_in,
     matching,
 )
 from quorum.core.reasoning import split_reasoning
-from quorum.datasets import legacy
 from quorum.datasets.entries import (
     Entry,
-    Loader,
     drop_output_columns,
-    join,
     keep_systems,
-    number_by_text,
     unify_domains,
 )
-from quorum.datasets.item_ids import qualify_ids
+from quorum.datasets.item_ids import number_by_text, qualify_ids
+from quorum.datasets.join import join
+from quorum.datasets.loader import Loader
 from quorum.datasets.locales import choose_locales, name_varieties
-from quorum.datasets.prompts import metadata_slots, transcript
+from quorum.datasets.prompts import transcript
 from quorum.datasets.tables import add_rows
-from quorum.io.tables import fold
-from quorum.records.outputs import CRITERIA_COLUMNS, Generation, Item, provided_generation
+from quorum.records.outputs import Generation, Item, provided_generation
 
 
 @dataclass(frozen=True)
@@ -76,70 +70,61 @@ def load_dataset(
     languages: Sequence[str] | None = None,
     source_language: str | None = None,
     context: int = 0,
-    legacy_reading: bool = False,
 ) -> Dataset:
     """Without `languages`: every direction of a file or sample, and all 26 of a hub data set."""
-    directions = [find_direction(text) for text in languages or ()]
-    source = find_language(source_language) if source_language else None
-    loader = Loader(config, task.traits, directions or None, source, legacy_reading)
-    if not legacy_reading:
-        loader.locales = {locale_in(text, find_language(text)) for text in languages or ()}
-        loader.inputs = {*map(fold, metadata_slots([task.system, task.prompt]))}
-    if task.rubric and task.rubric.is_graded:
-        loader.graded_task, loader.inputs = task.name, {*loader.inputs, *CRITERIA_COLUMNS}
+    loader = Loader(config, task, languages or (), source_language)
+    read_entries(loader)
+    return assemble(loader, context)
+
+
+def read_entries(loader: Loader) -> None:
+    """Reads the data set, and keeps the entries of the systems and locales that were asked for."""
+    config = loader.config
     if (rows := DATASETS.find(config.name)(loader)) is not None:
         add_rows(loader, rows, f"dataset={config.name}")
-    assumed = _fill_in_sources(loader)
+    _fill_in_sources(loader)
     if config.systems is not None:
         loader.entries = keep_systems(loader.entries, config.systems)
-    if legacy_reading:
-        legacy.name_varieties(loader.entries)
-    else:
-        choose_locales(loader, languages or ())
+    choose_locales(loader)
+
+
+def assemble(loader: Loader, context: int) -> Dataset:
+    """Gives the entries their final ids and metadata, and joins them, direction by direction."""
     loader.notes += qualify_ids(loader.entries)
     number_by_text(loader.entries)
-    if not legacy_reading:
-        name_varieties(loader.entries)
+    name_varieties(loader.entries)
     unify_domains(loader.entries)
     if varying := drop_output_columns(loader.entries):
         loader.notes.append(
             f"Columns that differ between the rows of one item are not kept: {', '.join(varying)}."
         )
     by_direction = grouped(loader.entries, lambda entry: entry.direction)
-    dataset = Dataset(items={}, failures=loader.failures)
-    for text, asked in zip(languages or (), directions, strict=True):
-        dataset.meanings[text] = _meaning(asked, by_direction, loader)
-    chosen = chain(*dataset.meanings.values()) if loader.directions else by_direction
-    for name in dict.fromkeys(chosen):
+    meanings = {text: _meaning(one, by_direction, loader) for text, one in loader.asked.items()}
+    dataset = Dataset(items={}, failures=loader.failures, meanings=meanings)
+    for name in dict.fromkeys(chain(*meanings.values()) if meanings else by_direction):
         if name in by_direction:
             _add_direction(dataset, name, by_direction[name], loader, context)
     if not dataset.items:
         raise QuorumError(next(iter(loader.failures.values()), "The data set has no items."))
-    loader.notes += _doubts(dataset, loader, context, assumed)
-    is_settled = dataset.outputs or not config.path or config.systems == () or legacy_reading
-    unread = None if is_settled else next(iter(loader.unread.values()), None)
+    loader.notes += _doubts(dataset, loader, context)
+    is_settled = dataset.outputs or not loader.config.path or loader.config.systems == ()
+    unread = None if is_settled else next(iter(loader.unread), None)
     return replace(dataset, notes=tuple(dict.fromkeys(loader.notes)), unread=unread)
 
 
-def _fill_in_sources(loader: Loader) -> set[str]:
-    """Where the data does not name the source language, the run's settings do.
-
-    Returns the directions that are from English only because nothing says otherwise.
-    """
-    assumed = set()
-    asked = grouped(loader.directions or (), lambda direction: direction.target)
+def _fill_in_sources(loader: Loader) -> None:
+    """Where the data does not name the source language, the run's settings do."""
+    asked = grouped(loader.asked.values(), lambda direction: direction.target)
     for entry in loader.entries:
         if not entry.source_language:
-            sources = {d.source or loader.default_source for d in asked.get(entry.language, ())}
+            stated = {d.source or loader.source_language for d in asked.get(entry.language, ())}
+            sources = {source or ENGLISH for source in stated}
             entry.source_language = sources.pop() if len(sources) == 1 else loader.default_source
-            if not loader.source_language and not any(
-                direction.source for direction in asked.get(entry.language, ())
-            ):
-                assumed.add(entry.direction)
+            if not loader.source_language and not any(stated):
+                loader.assumed_english.add(entry.direction)
         # A prompt and its answer in one language are no direction.
-        if not loader.kind.translates and entry.source_language == entry.language:
+        if not loader.traits.translates and entry.source_language == entry.language:
             entry.source_language = ENGLISH
-    return assumed
 
 
 def _meaning(asked: Direction, read: Collection[str], loader: Loader) -> list[str]:
@@ -160,14 +145,12 @@ def _meaning(asked: Direction, read: Collection[str], loader: Loader) -> list[st
     return [name]
 
 
-def _doubts(
-    dataset: Dataset, loader: Loader, context: int, assumed: Collection[str]
-) -> Iterator[str]:
+def _doubts(dataset: Dataset, loader: Loader, context: int) -> Iterator[str]:
     """Notes on settings that the data does not seem to fit. A default that does not is refused."""
     every = dataset.items.values()
     if context and not any(item.context for items in every for item in items):
         yield "The data has no doc_id or context column to take context from, so none is shown."
-    if not loader.kind.translates:
+    if not loader.traits.translates:
         return
     if ENGLISH.name in dataset.items:
         yield (
@@ -181,7 +164,7 @@ def _doubts(
                 f"Sources that were read as {origin.title()} look like {other}. Set "
                 "source_language=, or if they are prompts, run with task=instruction."
             )
-            if name in assumed:
+            if name in loader.assumed_english:
                 loader.refuse(QuorumError(doubt))
             else:
                 yield doubt
@@ -190,26 +173,23 @@ def _doubts(
 def _add_direction(
     dataset: Dataset, language: str, entries: list[Entry], loader: Loader, context: int
 ) -> None:
-    config = loader.config
-    skip = config.skip_incomplete or loader.skip_incomplete
-    if config.systems == ():
+    if loader.config.systems == ():
+        # Of the rows that several systems have for an item, one system's will do.
         last_system = {entry.item_id: entry.system for entry in entries if entry.source}
         once = (e for e in entries if last_system.get(e.item_id, e.system) == e.system)
         entries = [replace(entry, system=None) for entry in once]
-    items, outputs, skipped = join(entries, config.name, skip, context)
-    if not items:
+    if not (joined := join(entries, loader.config.name, loader.skip_incomplete, context)):
         loader.failures[language] = (
             f"No {language} item has an output from every system. Choose with dataset.systems=."
         )
         return
-    if skipped:
+    if skipped := len({entry.item_id for entry in entries}) - len(joined):
         dataset.skipped[language] = skipped
         loader.notes.append(f"Items left out in {language}, as some system lacks them: {skipped}.")
-    dataset.items[language] = items
-    for system, by_key in outputs.items():
-        texts = dataset.outputs.setdefault(system, {})
-        for item in items:
-            if isinstance(output := by_key[item.key], tuple):
+    dataset.items[language] = [item for item, _ in joined]
+    for item, outputs in joined:
+        for system, output in outputs.items():
+            if isinstance(output, tuple):
                 dataset.replies.setdefault(system, {})[item.key] = output
                 output = transcript(item, output)
-            texts[item.key] = output
+            dataset.outputs.setdefault(system, {})[item.key] = output

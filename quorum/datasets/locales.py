@@ -4,29 +4,28 @@ from collections.abc import Sequence
 
 from quorum.core.errors import QuorumError
 from quorum.core.grouping import grouped
-from quorum.core.languages import direction_label, find_direction, locale_in, variety_name
-from quorum.datasets.entries import Entry, Loader
+from quorum.core.languages import direction_label, variety_name
+from quorum.datasets.entries import Entry
+from quorum.datasets.loader import Loader
 
 
-def choose_locales(loader: Loader, languages: Sequence[str]) -> None:
+def choose_locales(loader: Loader) -> None:
     """`language=pt-BR` selects that locale's rows, or is the locale of rows that name none."""
-    asked = [(find_direction(text), text) for text in languages]
-    kept: list[Entry] = []
+    left_out: set[int] = set()
     for name, entries in grouped(loader.entries, lambda entry: entry.direction).items():
         wanted = {
-            locale_in(text, direction.target)
-            for direction, text in asked
+            loader.locales.get(text)
+            for text, direction in loader.asked.items()
             if direction.target == entries[0].language
             if direction.source in (None, entries[0].source_language)
         }
         present = {entry.locale for entry in entries if entry.locale}
         if not wanted or None in wanted or wanted == present:
-            kept += entries
-        elif not present and len(wanted) == 1:
+            continue
+        if not present and len(wanted) == 1:
             [locale] = wanted
             for entry in entries:
                 entry.locale = locale
-            kept += entries
         elif absent := sorted(map(str, wanted - present)):
             has = f"is in {', '.join(sorted(present))}" if present else "names no locale"
             raise QuorumError(
@@ -35,9 +34,11 @@ def choose_locales(loader: Loader, languages: Sequence[str]) -> None:
             )
         else:
             ids = {entry.item_id for entry in entries if entry.locale in wanted}
-            kept += [e for e in entries if (e.locale in wanted if e.locale else e.item_id in ids)]
+            for entry in entries:
+                if not (entry.locale in wanted if entry.locale else entry.item_id in ids):
+                    left_out.add(id(entry))
             loader.notes.append(f"Rows in {', '.join(sorted(present - wanted))} were left out.")
-    loader.entries = kept
+    loader.entries = [entry for entry in loader.entries if id(entry) not in left_out]
 
 
 def name_varieties(entries: Sequence[Entry]) -> None:

@@ -13,7 +13,7 @@ from quorum.config.model import ModelConfig
 from quorum.config.shots import Shot
 from quorum.config.task import Rubric, Task
 from quorum.core.errors import QuorumError, suggestion
-from quorum.datasets.criteria import with_own_criteria
+from quorum.datasets.rubrics import with_own_criteria
 from quorum.io.tables import fold
 from quorum.records.outputs import Item
 

@@ -6,38 +6,30 @@ from dataclasses import replace
 
 from quorum.core.errors import QuorumError, suggestion
 from quorum.core.languages import ENGLISH, EUROPEAN, Direction, Language, locale_in, parse_direction
-from quorum.datasets import cells, columns, conversations, doubts, layouts, legacy
-from quorum.datasets.columns import ALIASES
-from quorum.datasets.entries import Entry, Loader, Output
+from quorum.datasets import cells, columns, doubts, rubrics
+from quorum.datasets.entries import Entry, Output
+from quorum.datasets.layouts import TABLE_LAYOUTS
+from quorum.datasets.loader import Loader
 from quorum.io.files import file_name, file_stem
-from quorum.io.tables import NO_VALUE, Row, Table, as_table, fold, read_table
+from quorum.io.tables import NO_VALUE, Row, Table, fold
 
 _LIST = re.compile(r'\s*\[[\s{]*"')
-_ERRORS = ("error", "errormessage", "exception")
 _NO_ERROR = (*NO_VALUE, "false", "no", "0", "0.0", "[]", "{}")
-
-
-def add_file(loader: Loader, path: str, direction: Direction | None = None) -> str | None:
-    """Reads a table file. `direction` stands in for what the table does not say.
-
-    Returns the file's name for its column of references, if it has just one.
-    """
-    table = read_table(
-        path, (), tuple(ALIASES), columns=loader.mapped, aliases=ALIASES, on_doubt=loader.refuse
-    )
-    return add_table(loader, table, direction)
 
 
 def add_rows(
     loader: Loader, rows: Iterable[Mapping[str, object]], name: str, guess: Direction | None = None
 ) -> None:
     """Reads rows that are in memory. `name` stands for the file's in messages."""
-    table = as_table(rows, name, (), tuple(ALIASES), columns=loader.mapped, aliases=ALIASES)
-    add_table(loader, table, loader.with_guess(guess, is_final=False))
+    add_table(loader, loader.as_table(rows, name), loader.with_guess(guess, is_final=False))
 
 
-def add_table(loader: Loader, table: Table, direction: Direction | None) -> str | None:
-    for layout in layouts.table_layouts():
+def add_table(loader: Loader, table: Table, direction: Direction | None = None) -> str | None:
+    """Adds the table's entries to the loader. `direction` stands in for what it does not say.
+
+    Returns the file's name for its column of references, if it has just one.
+    """
+    for layout in TABLE_LAYOUTS:
         if layout.matches(table):
             table = layout.reshape(table, loader)
     if not table.rows:
@@ -50,10 +42,10 @@ def add_table(loader: Loader, table: Table, direction: Direction | None) -> str 
             loader.notes.append(f"Columns read as languages: {', '.join(names)}.")
         origin, *more = loader.sources
         targets = [language for language in by_language if language != origin]
-        if not loader.kind.translates or more or len(targets) != 1:
+        if not loader.traits.translates or more or len(targets) != 1:
             loader.entries += _parallel(table, loader, by_language)
             spare = columns.spare_columns(table, ("source", *by_language.values()), loader.inputs)
-            loader.unread |= doubts.unread_outputs(table, spare, min(by_language.values()), ())
+            loader.unread += doubts.unread_outputs(table, spare, min(by_language.values()), ())
             return None
         # With one target, further columns may be systems.
         source = None if origin == ENGLISH else _source_column(table, by_language, origin)
@@ -61,13 +53,13 @@ def add_table(loader: Loader, table: Table, direction: Direction | None) -> str 
         if "source" not in table.columns or not direction or direction.target != targets[0]:
             direction = Direction(origin, targets[0])
     roles = columns.find_roles(table, loader.config, source, reference, loader.inputs)
-    for error in doubts.about(table, roles, loader.config):
+    for error in doubts.misreadings(table, roles, loader.config):
         loader.refuse(error)
     if roles.source and not (roles.output or roles.systems):
-        loader.unread |= doubts.unread_outputs(table, roles.unused, roles.source, roles.references)
+        loader.unread += doubts.unread_outputs(table, roles.unused, roles.source, roles.references)
     if "language" not in table.columns:
         texts = [row[roles.source] for row in table.rows] if roles.source else []
-        direction = loader.required(table.path, direction, texts)
+        direction = loader.direction_or_english(table.path, direction, texts)
     if loader.config.systems is None and "system" not in table.columns:
         loader.notes += _notes(table, roles)
     is_pair = fold(table.headings.get("language", "")) in map(fold, columns.PAIR_COLUMNS)
@@ -82,8 +74,8 @@ def add_table(loader: Loader, table: Table, direction: Direction | None) -> str 
 
 def _answered(table: Table, roles: columns.Roles, loader: Loader) -> list[Row]:
     """Without the rows that have an error in place of an output: a failed call is no answer."""
-    error = next((name for name in table.columns if fold(name) in _ERRORS), None)
-    if not error or not roles.output or loader.legacy_reading:
+    error = next(iter(columns.error_columns(table)), None)
+    if not error or not roles.output:
         return table.rows
     rows = [
         row
@@ -98,7 +90,7 @@ def _answered(table: Table, roles: columns.Roles, loader: Loader) -> list[Row]:
                 "Run it again, or remove it."
             )
         loader.skip_incomplete = True
-        loader.notes.append(f"Rows of {name} with an error and no output are left out: {failed}.")
+        loader.note_left_out(f"Rows of {name} with an error and no output", failed)
     return rows
 
 
@@ -116,7 +108,7 @@ def _notes(table: Table, roles: columns.Roles) -> Iterator[str]:
 def _parallel(table: Table, loader: Loader, by_language: dict[Language, str]) -> Iterator[Entry]:
     """Translations between any two of the columns, or one prompt in several languages."""
     metadata = columns.metadata_columns(table, ("source", *by_language.values()))
-    translating = loader.kind.translates
+    translating = loader.traits.translates
     offered = {Direction(None, language): column for language, column in by_language.items()}
     if translating:
         offered = {
@@ -180,8 +172,8 @@ def _entry(table: Table, row: Row, direction: Direction, metadata: Mapping[str, 
         language=direction.target,
         source_language=direction.source,
         item_id=row.filled("item_id") if "item_id" in table.columns else None,
-        rubric=cells.own_rubric(row, table.path),
-        checks=cells.own_checks(row),
+        rubric=rubrics.own_rubric(row, table.path),
+        checks=rubrics.own_checks(row),
         doc_id=None if (doc_id := row["doc_id"].strip()).casefold() in NO_VALUE else doc_id,
         locale=locale_in(row["language"], direction.target),
         metadata=cells.metadata(row, metadata),
@@ -191,9 +183,8 @@ def _entry(table: Table, row: Row, direction: Direction, metadata: Mapping[str, 
 def _entries(
     table: Table, row: Row, roles: columns.Roles, direction: Direction, loader: Loader
 ) -> list[Entry]:
-    kind = loader.kind
     entry = _entry(table, row, direction, roles.metadata)
-    entry.references = cells.references(row, roles.references, kind)
+    entry.references = cells.references(row, roles.references, loader.traits)
     if roles.references and not entry.locale:
         entry.locale = locale_in(table.headings[roles.references[0]], direction.target)
     if roles.output:
@@ -212,47 +203,38 @@ def _entries(
 
 def _set_source(entry: Entry, row: Row, column: str, loader: Loader) -> None:
     """Replies among a chat's turns are history, unless the row's output answers every turn."""
-    turns = _turns(row, column, loader)
-    is_answered = isinstance(entry.output, tuple) and len(entry.output) >= len(turns)
-    if _is_chat(row, column, loader) and not (is_answered or loader.legacy_reading):
-        given, turns = conversations.history(row, column)
-        entry.history = tuple(given)
-        if entry.system is None and len(_conversation(row, column, loader)[1]) > len(given) // 2:
-            loader.notes.append(
-                "Where a conversation ends with the assistant's reply, the models answer in its "
-                "place. To compare them with it, give it as the `reference`."
-            )
-    entry.set_source(turns, loader.kind)
+    kind, cell = loader.traits, row[column]
+    may_be_chat = kind.has_turns or ('"role":' in cell and not kind.translates)
+    if column == "instruction" and row["input"].strip():
+        turns = [f"{cell}\n\n{row['input']}"]
+    elif column in ("turns", "messages") or (may_be_chat and _LIST.match(cell)):
+        chat = loader.conversation(row, column)
+        turns = chat.turns
+        if not (isinstance(entry.output, tuple) and len(entry.output) >= len(turns)):
+            if chat.ends_with_step:
+                raise row.error(
+                    f"{column} ends with a step with a tool, which no model or judge would be "
+                    "shown. Put its result in the user's last message."
+                )
+            history, turns = chat.split()
+            entry.history = tuple(history)
+            if entry.system is None and len(chat.replies) > len(history) // 2:
+                loader.notes.append(
+                    "Where a conversation ends with the assistant's reply, the models answer in "
+                    "its place. To compare them with it, give it as the `reference`."
+                )
+    else:
+        turns = [cells.plain_text(row, column, "source", kind)] if cell.strip() else []
+    entry.set_source(turns, kind)
 
 
 def _output(row: Row, column: str, loader: Loader) -> Output:
-    kind = loader.kind
     if column not in row.cells:
         raise row.error(f"{column} is missing. Write an empty text for an empty output.")
     if column == "messages":
-        return tuple(_conversation(row, column, loader)[1])
-    if column == "choices" or (kind.has_turns and _LIST.match(row[column])):
-        texts, replies = _conversation(row, column, loader)
-        return tuple(replies or texts)
-    return cells.answer(row, column, kind)
-
-
-def _conversation(row: Row, column: str, loader: Loader) -> tuple[list[str], list[str]]:
-    read = legacy.conversation if loader.legacy_reading else conversations.conversation
-    return read(row, column)
-
-
-def _is_chat(row: Row, column: str, loader: Loader) -> bool:
-    kind = loader.kind
-    has_roles = '"role":' in row[column] and not kind.translates
-    is_list = bool(_LIST.match(row[column]))
-    return column in ("turns", "messages") or (is_list and (has_roles or kind.has_turns))
-
-
-def _turns(row: Row, column: str, loader: Loader) -> list[str]:
-    kind = loader.kind
-    if column == "instruction" and row["input"].strip():
-        return [f"{row['instruction']}\n\n{row['input']}"]
-    if _is_chat(row, column, loader):
-        return _conversation(row, column, loader)[0]
-    return [cells.plain_text(row, column, "source", kind)] if row[column].strip() else []
+        return tuple(loader.conversation(row, column).replies)
+    if column == "choices" or (loader.traits.has_turns and _LIST.match(row[column])):
+        # Texts without a role count as the user's, and here they are the replies.
+        chat = loader.conversation(row, column)
+        return tuple(chat.replies or chat.turns)
+    return cells.answer(row, column, loader.traits)

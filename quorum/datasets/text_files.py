@@ -5,7 +5,8 @@ from pathlib import Path
 
 from quorum.core.errors import QuorumError
 from quorum.core.languages import Direction
-from quorum.datasets.entries import Entry, Loader
+from quorum.datasets.entries import Entry
+from quorum.datasets.loader import Loader
 from quorum.io.files import MAX_ROWS, read_text
 
 # WMT24 starts every file with a line that marks it as test data, and some systems translated it.
@@ -29,7 +30,7 @@ def read_aligned(
         sources.pop()
     if not sources:
         raise QuorumError(f"{source} is empty.")
-    direction = loader.required(source, direction, sources)
+    direction = loader.direction_or_english(source, direction, sources)
     referenced = [_aligned(path, source, sources) for path in references]
     places = _aligned(documents, source, sources, may_fill_gaps=True) if documents else None
     chosen = loader.config.systems
@@ -54,7 +55,7 @@ def read_aligned(
                 system=system,
                 output=lines[index],
             )
-            entry.set_source([text], loader.kind)
+            entry.set_source([text], loader.traits)
             loader.entries.append(entry)
 
 

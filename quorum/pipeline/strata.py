@@ -16,6 +16,7 @@ from quorum.core.keys import digest
 from quorum.core.languages import direction_label, spellings
 from quorum.core.resources import shipped
 from quorum.core.wording import listed
+from quorum.datasets import legacy
 from quorum.datasets.load import Dataset, load_dataset
 from quorum.datasets.prompts import (
     check_metadata_slots,
@@ -198,15 +199,14 @@ def _datasets(jobs: Sequence[RunConfig], legacy_reading: bool) -> list[Dataset]:
         settings = job.model_dump_json(include={"dataset", "task", "source_language", "context"})
         return settings, job.language is None
 
+    load = legacy.load_dataset if legacy_reading else load_dataset
     sources = [source(job) for job in jobs]
     loaded: dict[tuple[str, bool], Dataset] = {}
     for job, key in zip(jobs, sources, strict=True):
         if key not in loaded:
             alike = (other for other, its in zip(jobs, sources, strict=True) if its == key)
             names = dict.fromkeys(name for other in alike for name in other.language or ())
-            loaded[key] = load_dataset(
-                job.dataset, job.task, list(names), job.source_language, job.context, legacy_reading
-            )
+            loaded[key] = load(job.dataset, job.task, list(names), job.source_language, job.context)
     return [loaded[key] for key in sources]
 
 

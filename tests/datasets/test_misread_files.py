@@ -7,6 +7,7 @@ import pytest
 from quorum.config.dataset import DatasetConfig
 from quorum.config.task_files import load_task
 from quorum.core.errors import QuorumError
+from quorum.datasets import legacy
 from quorum.datasets.load import load_dataset
 from tests.support.data import load, outputs, write
 
@@ -128,7 +129,7 @@ def test_a_run_that_an_earlier_release_started_finds_its_items_again(tmp_path):
     write(tmp_path / "t.tsv", 'lp\tsource\nen-de_AT\t"Sit.\nen-de_AT\tGo."\n')
     write(tmp_path / "t.xlf", xliff('Une <mrk mtype="x-sdl-deleted">la </mrk>porte', "fr-CA"))
     config = DatasetConfig(name="file", path=str(tmp_path))
-    dataset = load_dataset(config, load_task("translation"), legacy_reading=True)
+    dataset = legacy.load_dataset(config, load_task("translation"), (), None, 0)
     assert [(i.variety, i.source, i.reference) for [i] in dataset.items.values()] == [
         ("French", "A red door", "Une la porte"),
         ("German", "Sit.\nen-de_AT\tGo.", None),
@@ -156,5 +157,33 @@ def test_a_run_that_an_earlier_release_started_keeps_its_replies_around_a_tool(t
     }
     rows = [row, row | {"system": "Y"}]
     config = DatasetConfig(name="file", path=str(write(tmp_path / "t.jsonl", rows)))
-    dataset = load_dataset(config, load_task("dialogue"), legacy_reading=True)
+    dataset = legacy.load_dataset(config, load_task("dialogue"), (), None, 0)
     assert list(dataset.replies["X"].values()) == [("I will look.", "It is warm.")]
+
+
+def test_a_run_that_an_earlier_release_started_keeps_its_rows_with_errors(tmp_path):
+    row = {"id": 1, "source": "Sure", "output": "", "Error": "429"}
+    rows = [row | {"system": "X"}, row | {"system": "Y", "output": "Ja"}]
+    config = DatasetConfig(name="file", path=str(write(tmp_path / "t.jsonl", rows)))
+    dataset = legacy.load_dataset(config, load_task("translation"), ["de-AT"], None, 0)
+    assert outputs(dataset) == {"Sure": {"X": "", "Y": "Ja"}}
+    [item] = dataset.items["german"]
+    assert (item.variety, item.metadata) == ("German", {"Error": "429"})
+
+
+def test_a_run_that_an_earlier_release_started_keeps_lm_evals_chat_as_printed(tmp_path):
+    chat = [{"role": "user", "content": "Who won?"}]
+    row = {"doc_id": 0, "doc": {}, "arguments": [[chat, {}]], "filtered_resps": ["Ann"]}
+    config = DatasetConfig(name="file", path=str(write(tmp_path / "t.jsonl", [row])))
+    settings = config, load_task("instruction"), (), None, 0
+    assert load_dataset(*settings).items["english"][0].source == "Who won?"
+    assert legacy.load_dataset(*settings).items["english"][0].source == str(chat)
+
+
+def test_items_without_ids_are_numbered_in_the_order_of_the_file(tmp_path):
+    rows = [
+        {"language": code, "source": text}
+        for code, text in zip(["de", "fr", "de"], "ABC", strict=True)
+    ]
+    dataset = load(write(tmp_path / "t.jsonl", rows))
+    assert [item.item_id for item in dataset.items["german"]] == ["1", "3"]

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from quorum.config.compose import compose
+from quorum.config.dataset import DATASETS
 from quorum.core.errors import QuorumError
 from quorum.datasets.load import load_dataset
 from quorum.pipeline.prepare import prepare
@@ -73,6 +74,16 @@ def test_a_resumed_run_takes_new_metadata_but_keeps_what_decides_its_results(tmp
     started(tmp_path, "documents", doc_id="d1")
     with pytest.raises(QuorumError, match="german items differ"):
         started(tmp_path, "documents", doc_id="d2")
+
+
+def test_another_packages_data_set_is_told_the_kind_of_task_by_name(monkeypatch):
+    def read(loader):
+        yield {"language": "english", "source": loader.kind}
+
+    monkeypatch.setattr(DATASETS, "find", lambda name: read)
+    [job] = compose(["task=instruction"])
+    [item] = load_dataset(job.dataset, job.task).items["english"]
+    assert item.source == "instruction"
 
 
 def test_another_package_adds_the_data_set_of_the_manual(tmp_path, monkeypatch, new_packages):

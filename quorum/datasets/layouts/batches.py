@@ -4,7 +4,7 @@ from typing import Any
 
 from quorum.datasets import cells
 from quorum.datasets.columns import SOURCES
-from quorum.datasets.entries import Loader
+from quorum.datasets.loader import Loader
 from quorum.io.files import file_name
 from quorum.io.tables import Row, Table
 
@@ -28,9 +28,9 @@ def reshape(table: Table, loader: Loader) -> Table:
     name = file_name(table.path)
     if failed := len(table.rows) - len(rows):
         loader.skip_incomplete = True
-        loader.notes.append(f"Requests that failed in {name} are left out: {failed}.")
+        loader.note_left_out(f"Requests that failed in {name}", failed)
     if not rows:
-        loader.unread[name] = f"Every request in {name} failed. Run the batch again"
+        loader.unread.append(f"Every request in {name} failed. Run the batch again")
     return table.rewritten(
         rows, lambda row: _request(row) | {"output": answers[row.line]}, keep=loader.mapped
     )

@@ -8,12 +8,11 @@ from pathlib import Path
 from quorum.core.errors import QuorumError
 from quorum.core.grouping import grouped
 from quorum.core.languages import Direction, Language, direction_label, locale_in, parse_language
-from quorum.datasets import legacy
 from quorum.datasets.doubts import rival_references
-from quorum.datasets.entries import Entry, Loader
+from quorum.datasets.entries import Entry
+from quorum.datasets.loader import Loader
 from quorum.io.files import file_kind, file_name, file_stem
 from quorum.io.translation_units import KINDS, TranslationUnit, units_in
-from quorum.io.xml import read_xml
 
 _REFERENCE = re.compile(r"(?<![a-z])ref(erences?)?(?![a-z])", re.IGNORECASE)
 
@@ -33,7 +32,7 @@ def read_together(paths: Sequence[str], loader: Loader) -> None:
         compete = any(all(seen[e.item_id, e.source] > 1 for e in own) for own in files.values())
         compete |= 2 * sum(count > 1 for count in seen.values()) > len(seen)
         if not compete and (rivals := rival_references(files)):
-            loader.unread[rivals[1]] = (
+            loader.unread.append(
                 f"{rivals[0]} and {rivals[1]} translate the same sources under other unit ids. "
                 "To compare them, export both with the same ids"
             )
@@ -73,21 +72,18 @@ def _names(paths: Sequence[str], language: Language) -> dict[str, str]:
 
 
 def _entries(path: str, loader: Loader) -> Iterator[Entry]:
-    root = read_xml(path)
-    if loader.legacy_reading:
-        legacy.unmark(root)
-    units, name = units_in(root, path), file_name(path)
-    if kept_as_is := sum(not unit.translate for unit in units):
-        loader.notes.append(f'Units of {name} with translate="no" are left out: {kept_as_is}.')
+    every, name = units_in(loader.read_xml(path), path), file_name(path)
+    units = [unit for unit in every if unit.translate]
+    loader.note_left_out(f'Units of {name} with translate="no"', len(every) - len(units))
     # Of two locales of a language, the one that the run names is read, or else the first.
-    tags = {tag: _language(tag, path, loader) for u in units if u.translate for tag in u.texts}
+    tags = {tag: _language(tag, path, loader) for unit in units for tag in unit.texts}
     locales = {
         language: tag.lower()
         for tag, language in tags.items()
-        if (locale := locale_in(tag, language)) and locale in loader.locales
+        if (locale := locale_in(tag, language)) and locale in loader.locales.values()
     }
     without_source = 0
-    for unit in (unit for unit in units if unit.translate):
+    for unit in units:
         texts = {}
         for tag, text in unit.texts.items():
             language = tags[tag]
@@ -112,8 +108,7 @@ def _entries(path: str, loader: Loader) -> Iterator[Entry]:
                 output=text,
                 metadata={"context": unit.note} if unit.note else {},
             )
-    if without_source:
-        loader.notes.append(f"Units of {name} without a source are left out: {without_source}.")
+    loader.note_left_out(f"Units of {name} without a source", without_source)
 
 
 def _origins(unit: TranslationUnit, path: str, loader: Loader) -> list[Language]:

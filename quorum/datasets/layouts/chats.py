@@ -1,7 +1,7 @@
 """Chats that `dataset.columns.output=messages` names: the turns, with one system's replies."""
 
 from quorum.datasets.columns import ALIASES, SOURCES
-from quorum.datasets.entries import Loader
+from quorum.datasets.loader import Loader
 from quorum.io.files import file_stem
 from quorum.io.tables import Row, Table, fold
 

@@ -1,6 +1,6 @@
 """HealthBench and WildBench as they are published: a chat and its checklist in each row."""
 
-from quorum.datasets.entries import Loader
+from quorum.datasets.loader import Loader
 from quorum.io.tables import Row, Table
 
 # Each one's columns for the id, the chat and the checklist.
@@ -17,7 +17,7 @@ def matches(table: Table) -> bool:
 
 
 def reshape(table: Table, loader: Loader) -> Table:
-    if not loader.graded_task:
+    if not loader.is_graded:
         return table
     item_id, chat, _ = next(one for one in _BENCHMARKS if {*one} <= {*table.columns})
 

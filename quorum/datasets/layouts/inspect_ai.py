@@ -9,7 +9,7 @@ from typing import Any
 
 from quorum.core.errors import QuorumError
 from quorum.datasets import cells
-from quorum.datasets.entries import Loader
+from quorum.datasets.loader import Loader
 from quorum.datasets.naming import direction_in_path
 from quorum.datasets.tables import add_rows
 from quorum.io.files import MAX_BYTES, file_kind, json_values, read_bytes, read_document, too_large
@@ -44,7 +44,7 @@ def read(path: str, loader: Loader) -> None:
     if len(rows) < len(first) or log.get("status") != "success":
         loader.skip_incomplete = True
         loader.notes.append(f"Samples of {model} that failed or did not finish are left out.")
-    if loader.kind.translates and "source" not in loader.mapped:
+    if loader.traits.translates and "source" not in loader.mapped:
         loader.notes.append(
             "Inspect's input, with any instruction in it, was read as the source. "
             "dataset.columns.source=metadata.NAME chooses another field."
@@ -89,7 +89,7 @@ def _row(sample: dict[str, Any], model: str, loader: Loader) -> dict[str, object
     row["references"] = target if isinstance(target, list) else [target]
     if any(path.startswith("metadata.") for path in loader.mapped.values()):
         row["metadata"] = metadata
-    if loader.kind.has_turns:
+    if loader.traits.has_turns:
         return row | {"messages": sample["messages"]}
     source = "source" if isinstance(sample["input"], str) else "turns"
     return row | {source: sample["input"], "output": cells.answer_in(sample["output"]) or ""}

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from quorum.datasets import cells
-from quorum.datasets.entries import Loader
+from quorum.datasets.loader import Loader
 from quorum.io.tables import Row, Table
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\dT")

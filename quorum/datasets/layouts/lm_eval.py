@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from quorum.datasets import cells
-from quorum.datasets.entries import Loader
+from quorum.datasets.loader import Loader
 from quorum.io.files import file_stem, read_document
 from quorum.io.tables import Row, Table
 
@@ -32,7 +32,7 @@ def reshape(table: Table, loader: Loader) -> Table:
         "dataset.columns.source=doc.NAME chooses another field."
     )
     return table.rewritten(
-        rows, lambda row: _sample(row, system) | _source(row, field, loader), keep=loader.mapped
+        rows, lambda row: _sample(row, system) | _source(row, field), keep=loader.mapped
     )
 
 
@@ -71,15 +71,13 @@ def _logged_prompt(row: Row) -> Any:
     )
 
 
-def _prompt(row: Row, loader: Loader) -> str:
+def _prompt(row: Row) -> str:
     """For a chat API, lm-eval logs the messages, as a list or as JSON within one."""
-    match (prompt := _logged_prompt(row)), loader.legacy_reading:
-        case [str(encoded)], False:
+    match prompt := _logged_prompt(row):
+        case [str(encoded)]:
             messages = cells.structure(encoded)
-        case list(), False:
-            messages = prompt
         case _:
-            messages = None
+            messages = prompt if isinstance(prompt, list) else None
     said = (
         m["content"]
         for m in messages or ()
@@ -90,19 +88,19 @@ def _prompt(row: Row, loader: Loader) -> str:
 
 def _quoted_field(row: Row, loader: Loader) -> str | None:
     """The source, as the prompt also holds instructions, examples and a chat template."""
-    prompt, fields = _prompt(row, loader), dict(_texts(cells.inside(row, "doc"), "doc"))
+    prompt, fields = _prompt(row), dict(_texts(cells.inside(row, "doc"), "doc"))
     quoted = [
         name
         for name, text in fields.items()
         if text.strip() in prompt and text.strip() != row["target"].strip()
-        if loader.kind.translates or name in ("doc.prompt", "doc.instruction")
+        if loader.traits.translates or name in ("doc.prompt", "doc.instruction")
     ]
     return max(quoted, key=lambda name: len(fields[name]), default=None)
 
 
-def _source(row: Row, field: str | None, loader: Loader) -> dict[str, object]:
+def _source(row: Row, field: str | None) -> dict[str, object]:
     if field is None:
-        return {"source": _prompt(row, loader)}
+        return {"source": _prompt(row)}
     fields = dict(_texts(cells.inside(row, "doc"), "doc"))
     found: dict[str, object] = {"source": fields.get(field, "")}
     codes = [name.removeprefix(_PAIR) for name in fields if name.startswith(_PAIR)]

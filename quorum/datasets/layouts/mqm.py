@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from quorum.datasets.entries import Loader
+from quorum.datasets.loader import Loader
 from quorum.io.tables import Row, Table
 
 # These describe one error, not the item.

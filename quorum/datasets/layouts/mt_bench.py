@@ -5,9 +5,8 @@ from pathlib import Path
 from quorum.core.errors import QuorumError
 from quorum.core.grouping import grouped
 from quorum.core.wording import listed
-from quorum.datasets import conversations
 from quorum.datasets.columns import ALIASES
-from quorum.datasets.entries import Loader
+from quorum.datasets.loader import Loader
 from quorum.io.files import file_kind
 from quorum.io.tables import KINDS, read_table
 
@@ -22,11 +21,12 @@ def read(path: str, loader: Loader) -> None:
         raise QuorumError(f"{path} holds references. Name the folder that has question.jsonl.")
     unmatched = []
     for row in read_table(path, ("item_id", "choices"), aliases=ALIASES).rows:
-        texts, replies = conversations.conversation(row, "choices")
+        chat = loader.conversation(row, "choices")
+        answer = "\n\n".join(chat.replies or chat.turns)
         if not (entries := questions.get(row.filled("item_id"), [])):
             unmatched.append(row.filled("item_id"))
         given = (text for entry in entries for text in entry.references)
-        references = tuple(dict.fromkeys(filter(None, ("\n\n".join(replies or texts), *given))))
+        references = tuple(dict.fromkeys(filter(None, (answer, *given))))
         for entry in entries:
             entry.references = references
     loader.notes.append(f"reference_answer/{Path(path).name} was read as references.")

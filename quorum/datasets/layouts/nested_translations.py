@@ -5,7 +5,7 @@ from dataclasses import replace
 from quorum.core.languages import ENGLISH, parse_language
 from quorum.datasets import cells
 from quorum.datasets.columns import SOURCES
-from quorum.datasets.entries import Loader
+from quorum.datasets.loader import Loader
 from quorum.io.tables import Row, Table, fold
 
 

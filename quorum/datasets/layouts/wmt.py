@@ -6,7 +6,7 @@ from pathlib import Path
 
 from quorum.core.errors import QuorumError
 from quorum.core.languages import Direction, locale_in, parse_direction
-from quorum.datasets.entries import Loader
+from quorum.datasets.loader import Loader
 from quorum.datasets.text_files import named_by_file, read_aligned, visible_files
 
 _PAIR = re.compile(r"(?<![A-Za-z])[a-z]{2,3}-[a-z]{2,3}(?:_[A-Z][A-Za-z]+)*(?![A-Za-z])")
@@ -29,7 +29,7 @@ def read(path: str, loader: Loader) -> None:
     chosen = [(one, *file) for one in loader.choose(sources) for file in sources[one].items()]
     if any(file.is_file() for file in (folder / "system-outputs").rglob("[!.]*")):
         # This matters only if no output is read below.
-        loader.unread["system-outputs"] = (
+        loader.unread.append(
             f"{folder / 'system-outputs'} has no file of these pairs. "
             "Outputs are read from PAIR/SYSTEM.txt in it"
         )

@@ -2,7 +2,7 @@
 
 from quorum.core.errors import QuorumError
 from quorum.datasets.columns import SOURCES
-from quorum.datasets.entries import Loader
+from quorum.datasets.loader import Loader
 from quorum.io.files import file_name
 from quorum.io.tables import Row, Table, fold
 
@@ -24,8 +24,7 @@ def reshape(table: Table, loader: Loader) -> Table:
             f"{table.path} has outputs but no sources. Name the test set with the same doc_id "
             f"before it, as in dataset.path=[wmt25-genmt.jsonl,{name}]."
         )
-    if left_out := len(table.rows) - len(rows):
-        loader.notes.append(f"Outputs in {name} that the test set lacks are left out: {left_out}.")
+    loader.note_left_out(f"Outputs in {name} that the test set lacks", len(table.rows) - len(rows))
     loader.skip_incomplete = True
 
     def output(row: Row) -> dict[str, object]:

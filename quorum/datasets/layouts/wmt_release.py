@@ -6,8 +6,8 @@ from pathlib import Path
 
 from quorum.core.errors import QuorumError
 from quorum.core.wording import listed
-from quorum.datasets.entries import Loader
-from quorum.datasets.tables import add_file
+from quorum.datasets.loader import Loader
+from quorum.datasets.tables import add_table
 from quorum.datasets.text_files import visible_files
 from quorum.io.files import file_kind, file_stem
 from quorum.io.tables import KINDS
@@ -36,7 +36,7 @@ def read(path: str, loader: Loader) -> None:
     asked = loader.config.systems
     for file in (*test_sets, *_systems(folder)):
         if file in test_sets or not asked or file_stem(file) in asked:
-            add_file(loader, str(file))
+            add_table(loader, loader.read_table(str(file)))
     if others := [f.name for f in visible_files(folder / "systems") if file_kind(f) not in KINDS]:
         loader.notes.append(f"In systems/, only tables were read, and not {listed(others)}.")
 

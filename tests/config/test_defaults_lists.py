@@ -64,3 +64,33 @@ def test_each_job_says_which_keys_are_swept():
         for language in ("de", "no")
         for run_id in ("007", "1e3")
     ]
+
+
+def test_included_files_merge_in_order_under_any_spelling_or_package(tmp_path):
+    files = {
+        "a.yaml": "defaults: [/stop/rank, one, two, /stop/best, limits@stop]\nlanguage: it",
+        "one.yaml": "language: de\nstop: {rule: decide, look: 7}\njudge: {local: {rpm: 1, tpm: 2}}",
+        "two.yaml": "languages: fr\njudges: [local]\njudge: {local: {rpm: 3}}\nrun_id: ???",
+        "limits.yaml": "cap: 77",
+    }
+    job = job_of(tmp_path, files)
+    assert job.stop == compose(["stop=best", "stop.cap=77"])[0].stop
+    assert (job.language, job.run_id) == (("italian",), "???")
+    assert (job.judges["local"].rpm, job.judges["local"].tpm) == (3, 2)
+
+
+def test_a_judges_file_may_start_from_anothers(tmp_path):
+    (tmp_path / "judge").mkdir()
+    (tmp_path / "judge/mine.yaml").write_text("defaults: [/judge/local]\nlanguages: [de]")
+    [job] = compose([f"--config-dir={tmp_path}", "judges=[mine]"])
+    assert (job.judges["mine"].provider, job.judges["mine"].languages) == ("local", ("german",))
+
+
+def test_a_models_adapter_and_shots_start_from_the_manifests_folder(tmp_path):
+    files = {
+        "a.yaml": "models: [phi-4]\nmodel: {phi-4: {adapter: lora, shots: shots.csv}}",
+        "lora/adapter_config.json": "{}",
+        "shots.csv": "source,output\nHi,Hallo",
+    }
+    model = job_of(tmp_path, files).models["phi-4"]
+    assert (model.adapter, model.shots[0].output) == (str(tmp_path / "lora"), "Hallo")

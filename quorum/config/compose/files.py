@@ -1,49 +1,30 @@
 """Find and read config files: those in conf/ and `--config-dir`, and manifests."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache, reduce
 from pathlib import Path
 from typing import Any
 
-from quorum.config.compose.defaults_list import ConfigFile, expand
-from quorum.config.compose.overrides import SYNONYMS, warn_of_hydra_setting
-from quorum.config.compose.references import PICKED_BY, Interpolation, beside, resolved
+from quorum.config.compose.defaults_list import GLOBAL, ConfigFile, with_includes
+from quorum.config.compose.layers import PICKED_BY, SECTIONS, Layer, key_name, merged
+from quorum.config.compose.overrides import warn_of_hydra_setting
+from quorum.config.compose.references import Interpolation, beside, resolved
 from quorum.config.run import listed
 from quorum.core.errors import QuorumError
 from quorum.core.resources import CONF, config_groups
 from quorum.io.files import read_settings, read_text
 
-Layer = dict[str, Any]
-
-# Settings by name, as in `judge.openai.rpm`.
-SECTIONS = ("judge", "model", "weights")
 # A file of one of these groups describes one thing. Any other group's holds top-level keys.
 _PARTS = {*PICKED_BY, *SECTIONS, "rubric"}
 _PATH_KEYS = {
-    *("path", "source", "reference", "outputs", "dataset", "strata"),
+    *("path", "source", "reference", "outputs", "dataset", "strata", "adapter", "shots"),
     *("experiment", "task", "file", "rubric", "models", "anchor"),
 }
 _GROUP_OF = {"models": "model", "anchor": "model", "file": "task"}
 _DEFAULTS = CONF / "config.yaml"
 _MANIFEST = "_manifest_"
 _PACKAGE_HEADER = re.compile(r"(?:\s*#.*\n)*?\s*#\s*@package +(\S+)")
-
-
-def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> Layer:
-    """Mappings merge at every depth; any other value replaces what was there."""
-    result = dict(base)
-    for key, value in over.items():
-        old = result.get(key)
-        # `task.rubric=mine.yaml task.rubric.instructions=...` changes that file's rubric.
-        old = {"file": old} if key == "rubric" and isinstance(old, str) else old
-        both = isinstance(value, Mapping) and isinstance(old, Mapping)
-        result[key] = merged(old or {}, value) if both else value
-    return result
-
-
-def key_name(given: str) -> str:
-    return SYNONYMS.get(given.lower(), given.lower())
 
 
 class ConfigFiles:
@@ -59,23 +40,14 @@ class ConfigFiles:
         self.global_groups = sorted(self.groups.keys() - _PARTS, key=lambda g: g != "experiment")
         self.keys = {*read_settings(_DEFAULTS), *PICKED_BY, *SECTIONS, *self.global_groups}
         self.keys.discard("defaults")
-        self._read: dict[str | Path, list[tuple[str, Layer]]] = {}
-        self._options: dict[tuple[str, str], Layer] = {}
         self._opened: set[Path] = set()
-        self.defaults = self._flat(self.read(_DEFAULTS))
+        self.read, self.option = cache(self._read), cache(self._option)
+        self.defaults = resolved(reduce(merged, self.read(_DEFAULTS)))
 
-    def read(self, config: str | Path) -> list[tuple[str, Layer]]:
-        """A file, or "group/name", and all that its defaults list names: (package, settings)."""
-        if config not in self._read:
-            self._read[config] = self._with_included(config)
-        return self._read[config]
-
-    def option(self, group: str, name: str) -> Layer:
+    def _option(self, group: str, name: str) -> Layer:
         """The settings in a group's file, or none if it has no such file."""
-        if (group, name) not in self._options:
-            parts = self.read(f"{group}/{name}") if name in self.groups[group] else []
-            self._options[group, name] = self._flat(parts)
-        return self._options[group, name]
+        layers = self.read(f"{group}/{name}") if name in self.groups[group] else []
+        return resolved(reduce(merged, layers, Layer()))
 
     def refuse_unread_defaults(self) -> None:
         """Hydra's users expect a folder's config.yaml to be read, as with a `budget_usd` in it."""
@@ -88,11 +60,8 @@ class ConfigFiles:
                         f"{path} has no effect. Name it as experiment={path}, or remove it."
                     )
 
-    @staticmethod
-    def _flat(parts: Sequence[tuple[str, Layer]]) -> Layer:
-        return resolved(reduce(merged, (settings for _, settings in parts), Layer()))
-
-    def _with_included(self, config: str | Path) -> list[tuple[str, Layer]]:
+    def _read(self, config: str | Path) -> list[Layer]:
+        """The settings of a file, or of "group/name", and of all that it includes."""
         name = _MANIFEST if isinstance(config, Path) else config
         folders = (config.parent, *self.folders) if isinstance(config, Path) else self.folders
 
@@ -105,14 +74,15 @@ class ConfigFiles:
             if path is None or wanted.startswith("hydra/"):
                 return None
             # Naming conf/config.yaml adds nothing, as it is always underneath.
-            return ConfigFile(None, [], []) if path == _DEFAULTS else self._load(wanted, path)
+            file = ConfigFile(None, [], []) if path == _DEFAULTS else self._load(wanted, path)
+            # A judge's file, say, includes files that describe the same judge.
+            return file._replace(package=GLOBAL) if name.partition("/")[0] in _PARTS else file
 
         # Starting Hydra takes longer than all the rest, and most files include nothing.
         file = find(name)
-        if file and file.defaults == ["_self_"] and file.package in (None, "_global_"):
-            return [("", layer) for layer in file.layers]
-        files = expand(name, find, str(config))
-        return [(package, layer) for package, file in files for layer in file.layers]
+        if file and file.defaults == ["_self_"] and file.package == GLOBAL:
+            return file.layers
+        return with_includes(name, find, str(config))
 
     def _load(self, name: str, path: Path) -> ConfigFile:
         settings = read_settings(path)
@@ -121,7 +91,7 @@ class ConfigFiles:
             warn_of_hydra_setting(f"{path}: hydra")
         picks, defaults = self._split_defaults(listed(settings.pop("defaults", None)), path)
         header = _PACKAGE_HEADER.match(read_text(path))
-        implied = None if name.partition("/")[0] in _PARTS else "_global_"
+        implied = None if name.partition("/")[0] in _PARTS else GLOBAL
         folder = None if path.is_relative_to(CONF) else path.parent
         layers = [self._located(folder, layer) for layer in (picks, settings)]
         return ConfigFile(header[1] if header else implied, defaults, layers)

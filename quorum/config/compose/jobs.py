@@ -8,8 +8,9 @@ from typing import Any
 import yaml
 
 from quorum.config.base import validated
-from quorum.config.compose.files import ConfigFiles, Layer, merged
-from quorum.config.compose.layers import QUICK_START, user_settings
+from quorum.config.compose.files import ConfigFiles
+from quorum.config.compose.layers import Layer, map_text, merged
+from quorum.config.compose.manifests import QUICK_START, user_settings
 from quorum.config.compose.members import (
     judges_named,
     model_name,
@@ -17,7 +18,6 @@ from quorum.config.compose.members import (
     refuse_stray_settings,
 )
 from quorum.config.compose.overrides import AXES, Override, parse, swept
-from quorum.config.compose.references import map_text
 from quorum.config.compose.rivals import with_rivals
 from quorum.config.dataset import DATASETS, DatasetConfig
 from quorum.config.judge import JudgeConfig

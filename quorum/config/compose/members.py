@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from quorum.config.base import validated
-from quorum.config.compose.files import ConfigFiles, Layer, key_name, merged
-from quorum.config.compose.layers import user_settings
+from quorum.config.compose.files import ConfigFiles
+from quorum.config.compose.layers import Layer, key_name, merged
+from quorum.config.compose.manifests import user_settings
 from quorum.config.compose.overrides import parse
 from quorum.config.judge import PANEL, PEOPLE, Author, JudgeConfig
 from quorum.config.model import ModelConfig

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
+from quorum.config.compose.layers import SYNONYMS
 from quorum.config.compose.values import between_commas, plain, read_value, sweep_values
 from quorum.config.run import listed
 from quorum.core.errors import QuorumError
@@ -15,7 +16,6 @@ from quorum.core.text import well_formed
 log = logging.getLogger(__name__)
 
 MAX_JOBS = 1000
-SYNONYMS = {"languages": "language", "tasks": "task", "anchors": "anchor"}
 # Jobs that differ only in these are parts of one measurement. Outside a sweep, commas make a list
 # for these keys, and are ordinary text for any other.
 AXES = {*SYNONYMS, *SYNONYMS.values(), "models", "judges", "stages", "vary"}

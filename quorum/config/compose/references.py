@@ -3,17 +3,16 @@
 import glob
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from quorum.config.compose.layers import PICKED_BY, map_text
 from quorum.core.errors import QuorumError
 
-# `dataset=flores` picks a file of the group, and is short for `dataset.name=flores`.
-PICKED_BY = {"dataset": "name", "stop": "rule", "task": "file"}
 _REFERENCE = re.compile(r"(\\*)\$\{(oc\.env:|[\w.\[\]-]+\})?")
 
 # Unlike oc.env, this takes an empty variable for an unset one, which is how CI passes those.
@@ -37,15 +36,6 @@ def beside(folder: Path | None, path: Any) -> Any:
         return path
     exists = os.path.exists(folder / path) or glob.glob(path, root_dir=folder)
     return str(folder / path) if exists else path
-
-
-def map_text(value: Any, change: Callable[[str], Any]) -> Any:
-    """Apply `change` to every string in nested settings."""
-    if isinstance(value, Mapping):
-        return {key: map_text(member, change) for key, member in value.items()}
-    if isinstance(value, list):
-        return [map_text(member, change) for member in value]
-    return change(value) if isinstance(value, str) else value
 
 
 def references(settings: Any) -> set[str]:

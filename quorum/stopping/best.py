@@ -14,10 +14,9 @@ from quorum.core.grouping import grouped
 from quorum.stats.ordering import unbeaten
 from quorum.stopping.comparisons import Note, Outcomes
 from quorum.stopping.conclusions import conclusion
-from quorum.stopping.released import at_look
 from quorum.stopping.rule import StopRule
 
-_LEFT = Note(
+_RULED_OUT = Note(
     "ruled_out", "A pair's sampling ends once one of the two is ruled out as the best of all."
 )
 # The items of a model's turn: at least so many, and so many times those needed.
@@ -26,7 +25,6 @@ _FIRST_TURN, _GROWTH = 100, 4
 
 class Best(StopRule):
     samples_all_pairs = finds_best = True
-    _if_cut_short = _LEFT
 
     @staticmethod
     def check_run(job: RunConfig, anchors: Sequence[str]) -> None:
@@ -41,7 +39,7 @@ class Best(StopRule):
 
     @staticmethod
     def ahead(stratum: Stratum, count: int, has_grown: bool) -> int:
-        """Most of many models are dropped early, which is worth loading the others again for."""
+        """Most models are dropped early, so a turn generates only somewhat more than is needed."""
         return max(_FIRST_TURN, _GROWTH * count) if has_grown else 0
 
     def next_look(self, outcomes: Sequence[Outcomes]) -> list[int] | None:
@@ -56,11 +54,14 @@ class Best(StopRule):
             counts[index] = min(look, self.frames[index].schedule.limit)
         return counts
 
+    def if_cut_short(self, outcomes: Sequence[Outcomes]) -> Note:
+        return _RULED_OUT
+
     def _contending(self, outcomes: Sequence[Outcomes], n: int) -> list[tuple[str, str]]:
         """The pairs of the models that are left, or none if those are all equivalent."""
         found = {}
         for pair, indexes in self._indexes.items():
-            seen = at_look([self.frames[i] for i in indexes], [outcomes[i] for i in indexes])
+            seen = self.evidence(outcomes, indexes)
             if seen.n == n:
                 found[pair] = conclusion(seen, self.schedule, z=self.schedule.z(n), finished=True)
         left = contenders((pair, result.winner) for pair, result in found.items())
@@ -70,7 +71,7 @@ class Best(StopRule):
     @cached_property
     def _indexes(self) -> dict[tuple[str, str], list[int]]:
         comparisons = self.comparisons
-        return grouped(range(len(comparisons)), lambda index: comparisons[index][2:4])
+        return grouped(range(len(comparisons)), lambda index: comparisons[index].pair)
 
 
 def contenders(winners: Iterable[tuple[tuple[str, str], str | None]]) -> set[str]:

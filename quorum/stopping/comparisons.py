@@ -1,4 +1,4 @@
-"""Comparisons and their conclusions."""
+"""The plain values that stop rules take and give: comparisons, outcomes and conclusions."""
 
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -51,6 +51,10 @@ class Comparison(NamedTuple):
     anchor: str
     judge: str
 
+    @property
+    def pair(self) -> tuple[str, str]:
+        return self.model, self.anchor
+
 
 class Note(NamedTuple):
     """Why no winner is named, or what else the reader must know. Logic reads only the code."""
@@ -102,6 +106,8 @@ class GateFigures:
 
 @dataclass(frozen=True)
 class Conclusion:
+    """What a comparison shows at the point where its sampling ended."""
+
     status: Status
     # The interval of the win rate that is valid under the stop rule; None with no decisive item.
     ci_low: float | None

@@ -20,7 +20,7 @@ _NOTED_SHARE = 0.5
 
 
 def is_settled(schedule: Schedule, seen: Evidence, z: float | None = None) -> bool:
-    """A rule that is after a winner goes on while too much is missing to name one."""
+    """Whether the interval answers the rule's question. Too much missing data forbids a winner."""
     stop, z = schedule.stop, z or schedule.z(seen.n)
     if not seen.rate or not stop.traits.answers(stop, *seen.rate.interval(z)):
         return False
@@ -114,7 +114,7 @@ def _withheld(stop: StopConfig, seen: Evidence, z: float) -> Note | None:
             f"No winner is named: {counts.missing} of {counts.needed_judge} items{which} are "
             f"missing, over the {stop.max_missing:.0%} that stop.max_missing allows.",
         )
-    if stop.max_missing > MAX_MISSING or not seen.weighs_missing:
+    if stop.max_missing > MAX_MISSING:
         return None
     note = _reversal_note(stop, seen, z)
     return note and note._replace(text=f"No winner is named. {note.text}")

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from quorum.stats.noninferiority import clustered_z
 from quorum.stats.stopping import Correction
 from quorum.stats.wilson import Interval, Tally, tally
 from quorum.stats.win_rates import Verdicts, WinRate
-from quorum.stopping.comparisons import Comparison, Outcomes
+from quorum.stopping.comparisons import Comparison, Note, Outcomes
 from quorum.stopping.schedule import Schedule, schedule_of
 
 
@@ -45,6 +46,10 @@ class SamplingFrame:
         changes = {"margin": margin, "alpha": stop.traits.alpha(self.stratum)}
         return schedule_of(stop.model_copy(update=changes), self.stratum.n_items)
 
+    def n_clusters(self, n: int) -> int:
+        """Among the first `n` items."""
+        return len(np.unique(self.clusters.codes[:n]))
+
     def first_positions(self, n: int) -> Codes:
         return np.arange(n) if self.positions is None else self.positions[:n]
 
@@ -70,9 +75,8 @@ class Evidence:
     corrections: Sequence[Correction | None] = ()
     # Per frame, the cluster of each of its language's items, where the numbers must match others'.
     cluster_codes: Sequence[Codes] = ()
-    # A winner must hold whoever won the missing items.
-    weighs_missing = True
-    _clustered_z = staticmethod(clustered_z)
+    # The note for a comparison that stopped on this evidence where the report's interval would not.
+    stop_note: ClassVar[Note | None] = None
 
     @property
     def n(self) -> int:
@@ -137,15 +141,16 @@ class Evidence:
         return self.counts.decisive / self.rate.size.at(z) if self.rate else 1
 
     def margin_z(self, z: float) -> float:
-        """The critical value that stands for `z` in one comparison's margin test."""
+        """`z` for one comparison's margin test, widened where its items come in clusters."""
         (seen,) = self.verdicts
-        return z if seen.is_independent else self._clustered_z(z, seen.outcomes, seen.clusters)
+        return z if seen.is_independent else clustered_z(z, seen.outcomes, seen.clusters)
 
     def first(self, n: int) -> "Evidence":
         """What was known after `n` items."""
         return replace(self, outcomes=[seen[:n] for seen in self.outcomes], corrections=())
 
     def filled(self, missing_as: float) -> "Evidence":
+        """With this outcome in place of each missing one."""
         if not self.counts.missing:
             return self
         outcomes = [np.nan_to_num(seen, nan=missing_as) for seen in self.outcomes]

@@ -1,7 +1,7 @@
 """`gate`: group sequential tests of whether a model may replace its anchor."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from statistics import NormalDist
@@ -19,69 +19,81 @@ from quorum.stats.stopping import PassedLook
 from quorum.stats.wilson import tally
 from quorum.stopping.comparisons import Conclusion, Outcomes, Status
 from quorum.stopping.frame import SamplingFrame
-from quorum.stopping.gate_tests import GateTests, one_sided_z
+from quorum.stopping.gate_tests import GateTests, HarmTest, MarginTest, one_sided_z
 from quorum.stopping.intervals import conclude
 from quorum.stopping.rule import StopRule
 
 _MARGIN, _LEAST_MARGIN, _HARM = 0.1, 0.01, 0.05
-# Over the margin squared, and over `harm` squared: the items with which an equal model passes all
-# but always. The second allows for serious errors on 5% of the items each way.
+# The default cap is the larger of 6 / margin² and 3 / harm², with which an equal model nearly
+# always passes. The second allows for serious errors on 5% of the items each way.
 _ITEMS, _ITEMS_FOR_HARM = 6, 3
 # What a plan assumes of an equal model, and the share of nights on which it should pass.
 _USUAL_TIES, USUAL_HARM, _WANTED_CHANCE = 0.35, 0.01, 0.9
 _USUAL_DEVIATION = math.sqrt(1 - _USUAL_TIES) / 2
 
 
-def _shortages(frames: Sequence[SamplingFrame]) -> Iterator[str]:
-    """Where an equal model would often run out of data, by the normal approximation."""
+def _too_few_items(frames: Sequence[SamplingFrame]) -> str | None:
+    """The warning that an equal model would often run out of items before it passes."""
     n_strata = len({frame.comparison[:2] for frame in frames})
-    each = NormalDist().inv_cdf(_WANTED_CHANCE ** (1 / n_strata))
-    items, documents = [], []
+    z_of_chance = NormalDist().inv_cdf(_WANTED_CHANCE ** (1 / n_strata))
+    needs = ((frame, *_items_needed(frame, z_of_chance)) for frame in frames)
+    if not (short := [(frame, n, key) for frame, n, key in needs if frame.schedule.limit < n]):
+        return None
+    worst, needed, key = min(short, key=lambda entry: entry[0].schedule.limit / entry[1])
+    data = worst.stratum
+    more = "Raise stop.cap" if data.pairwise_limit < data.n_items else "Add items"
+    return (
+        f"The data is too short for the gate to pass reliably in {_languages(short)}: "
+        f"{direction_label(data.language)} has {data.pairwise_limit:,} items, and at a {key} of "
+        f"{getattr(data.stop, key):g} an equal model needs up to about "
+        f"{10 * math.ceil(needed / 10):,} to pass on nine nights in ten. "
+        f"{more}, or widen stop.{key}."
+    )
+
+
+def _items_needed(frame: SamplingFrame, z_of_chance: float) -> tuple[float, str]:
+    """By the normal approximation, for the test that needs more; and that test's setting."""
+    stop, z = frame.stratum.stop, one_sided_z(frame.schedule, frame.schedule.limit)
+    for_margin = ((z + z_of_chance) * _USUAL_DEVIATION / stop.margin) ** 2, "margin"
+    if not (frame.tests_harm and (harm := stop.harm)):
+        return for_margin
+    at_bar = z * math.sqrt(harm * (1 - harm) + USUAL_HARM)
+    for_harm = ((at_bar + z_of_chance * math.sqrt(2 * USUAL_HARM)) / harm) ** 2, "harm"
+    return max(for_margin, for_harm)
+
+
+def _too_few_documents(frames: Sequence[SamplingFrame]) -> str | None:
+    """The warning that the test of serious errors cannot pass on so few documents."""
+    short = []
     for frame in frames:
         stop, limit = frame.stratum.stop, frame.schedule.limit
-        z = one_sided_z(frame.schedule, limit)
-        needs = [(((z + each) * _USUAL_DEVIATION / stop.margin) ** 2, "margin")]
-        if harm := stop.harm if frame.tests_harm else None:
-            at_bar = z * math.sqrt(harm * (1 - harm) + USUAL_HARM)
-            needs.append((((at_bar + each * math.sqrt(2 * USUAL_HARM)) / harm) ** 2, "harm"))
-            seen = len(np.unique(frame.clusters.codes[:limit]))
-            if seen < min(fewest := math.log(stop.alpha) / math.log1p(-harm), limit):
-                documents.append((seen, math.ceil(fewest), frame))
-        if limit < (most := max(needs))[0]:
-            items.append((limit / most[0], 10 * math.ceil(most[0] / 10), most[1], frame))
-    if items:
-        _, needed, key, worst = min(items, key=lambda entry: entry[0])
-        data = worst.stratum
-        more = "Raise stop.cap" if data.pairwise_limit < data.n_items else "Add items"
-        yield (
-            f"The data is too short for the gate to pass reliably in {_languages(items)}: "
-            f"{direction_label(data.language)} has {data.pairwise_limit:,} items, and at a {key} "
-            f"of {getattr(data.stop, key):g} an equal model needs up to about {needed:,} to pass "
-            f"on nine nights in ten. {more}, or widen stop.{key}."
-        )
-    if documents:
-        seen, needed, worst = min(documents, key=lambda entry: entry[0])
-        yield (
-            f"The documents are too few for the gate to pass in {_languages(documents)}: "
-            f"{direction_label(worst.stratum.language)} has {seen:,} documents or source texts, "
-            f"and the test of serious errors needs at least {needed:,}. Add documents, or widen "
-            "stop.harm."
-        )
+        if frame.tests_harm and stop.harm:
+            needed = math.log(stop.alpha) / math.log1p(-stop.harm)
+            if (seen := frame.n_clusters(limit)) < min(needed, limit):
+                short.append((frame, seen, math.ceil(needed)))
+    if not short:
+        return None
+    worst, seen, needed = min(short, key=lambda entry: entry[1])
+    return (
+        f"The documents are too few for the gate to pass in {_languages(short)}: "
+        f"{direction_label(worst.stratum.language)} has {seen:,} documents or source texts, and "
+        f"the test of serious errors needs at least {needed:,}. Add documents, or widen stop.harm."
+    )
 
 
-def _languages(entries: Sequence[tuple[Any, ...]]) -> str:
-    return listed(dict.fromkeys(direction_label(e[-1].stratum.language) for e in entries))
+def _languages(entries: Sequence[tuple[SamplingFrame, float, object]]) -> str:
+    return listed(dict.fromkeys(direction_label(frame.stratum.language) for frame, *_ in entries))
 
 
 class Gate(StopRule):
-    """One pair and judge in one language."""
+    """Samples one pair under one judge in one language, until both tests pass or one fails."""
 
     settings = ("look", "harm")
     tests_margin = True
 
     @staticmethod
     def warning(frames: Sequence[SamplingFrame]) -> str | None:
-        return " ".join(_shortages(frames)) or None
+        return " ".join(filter(None, (_too_few_items(frames), _too_few_documents(frames)))) or None
 
     @staticmethod
     def defaults(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -117,7 +129,7 @@ class Gate(StopRule):
 
     def boundary(self, outcomes: Outcomes) -> PassedLook:
         """It stops on a lucky streak of either side, which would make equal models differ."""
-        tests, counts = self._tests(outcomes), tally(outcomes)
+        tests, counts = self.tests(outcomes), tally(outcomes)
         wins = np.arange(counts.decisive + 1, dtype=np.float64)
         losses, test = counts.decisive - wins, tests.margin
         at_worst = score_statistic(wins, losses + counts.missing, len(outcomes), test.bar)
@@ -128,16 +140,18 @@ class Gate(StopRule):
     def next_look(self, outcomes: Sequence[Outcomes]) -> list[int] | None:
         (seen,) = outcomes
         look = self.schedule.after(len(seen))
-        return None if look is None or (len(seen) and not self._tests(seen).is_open) else [look]
+        return None if look is None or (len(seen) and not self.tests(seen).is_open) else [look]
 
     def conclude(self, outcomes: Sequence[Outcomes], finished: bool) -> list[Conclusion]:
         """The interval and the winner are those of `decide`, which hold at every look."""
         found = conclude(self.frames[0], outcomes[0], finished)
         if not finished:
             return [found]
-        tests = self._tests(outcomes[0])
+        tests = self.tests(outcomes[0])
         status: Status = "inconclusive_at_cap" if tests.is_open else "resolved"
         return [replace(found, status=status, margin_finding=tests.finding, gate=tests.figures)]
 
-    def _tests(self, outcomes: Outcomes) -> GateTests:
-        return GateTests.of(self.frames[0], outcomes, self.harms[0] if self.harms else None)
+    def tests(self, outcomes: Outcomes) -> GateTests:
+        harms = self.harms[0] if self.harms else None
+        harm = None if harms is None else HarmTest(self, harms[: len(outcomes)])
+        return GateTests(MarginTest(self, outcomes), harm)

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from quorum.config.stop import StopConfig
 from quorum.stats.noninferiority import score_interval, score_statistic, unseen_share
 from quorum.stats.wilson import Interval, tally
 from quorum.stopping.comparisons import (
@@ -14,8 +15,8 @@ from quorum.stopping.comparisons import (
     SeriousErrors,
     Shortage,
 )
-from quorum.stopping.frame import Evidence, SamplingFrame
-from quorum.stopping.released import at_look
+from quorum.stopping.frame import Evidence
+from quorum.stopping.rule import StopRule
 from quorum.stopping.schedule import Schedule
 
 # Any one language can fail a release, so each may do so by chance this much more rarely.
@@ -30,12 +31,17 @@ def one_sided_z(schedule: Schedule, n: int, share: float = 1) -> float:
 class MarginTest:
     """Whether the win rate, with a tie as half a win, is surely above a bar or surely below it."""
 
-    frame: SamplingFrame
+    # Over one comparison.
+    rule: StopRule
     outcomes: Outcomes
 
     @property
+    def stop(self) -> StopConfig:
+        return self.rule.frames[0].stratum.stop
+
+    @property
     def bar(self) -> float:
-        return 0.5 - self.frame.stratum.stop.margin
+        return 0.5 - self.stop.margin
 
     @property
     def failing_bar(self) -> float:
@@ -58,12 +64,12 @@ class MarginTest:
         """What an open test lacks: documents, if as many independent items would have passed."""
         if self.passes or self.fails:
             return None
-        z = one_sided_z(self.frame.schedule, len(self.outcomes))
+        z = one_sided_z(self.rule.schedule, len(self.outcomes))
         return "documents" if self._statistic(self._at_worst, self.bar) >= z else "items"
 
     @property
     def bounds(self) -> Interval:
-        """It passes if the first is at or above its bar, and fails if the second is below its."""
+        """It passes if the lower reaches `bar`, and fails if the upper is below `failing_bar`."""
         worst, best = tally(self._at_worst), tally(self._at_best)
         return Interval(
             score_interval(worst.wins, worst.losses, worst.sampled, self.pass_z).low,
@@ -85,8 +91,8 @@ class MarginTest:
     @cached_property
     def _at_best(self) -> Outcomes:
         """Missing items are left out, or taken as wins where there are too many."""
-        missing = Evidence([self.frame], [self.outcomes]).counts.missing_share
-        too_many = missing > self.frame.stratum.stop.max_missing
+        missing = Evidence(self.rule.frames, [self.outcomes]).counts.missing_share
+        too_many = missing > self.stop.max_missing
         return np.nan_to_num(self.outcomes, nan=1) if too_many else self.outcomes
 
     def _statistic(self, outcomes: Outcomes, bar: float) -> float:
@@ -95,8 +101,8 @@ class MarginTest:
         return score_statistic(counts.wins, counts.losses, n, bar) if n else 0
 
     def _critical(self, outcomes: Outcomes, share: float) -> float:
-        z = one_sided_z(self.frame.schedule, len(outcomes), share)
-        return at_look([self.frame], [outcomes]).margin_z(z)
+        z = one_sided_z(self.rule.schedule, len(outcomes), share)
+        return self.rule.evidence([outcomes]).margin_z(z)
 
 
 class HarmTest(MarginTest):
@@ -108,7 +114,7 @@ class HarmTest(MarginTest):
 
     @property
     def bar(self) -> float:
-        return 0.5 - (self.frame.stratum.stop.harm or 0) / 2
+        return 0.5 - (self.stop.harm or 0) / 2
 
     @property
     def failing_bar(self) -> float:
@@ -125,21 +131,21 @@ class HarmTest(MarginTest):
 
     @property
     def _least(self) -> float:
-        """What is left of the rate, or of a half, if documents that were not seen are ruined."""
-        n_clusters = len(np.unique(self.frame.clusters.codes[: len(self.outcomes)]))
-        unseen = unseen_share(n_clusters, self.frame.stratum.stop.alpha)
+        """The lowest rate, if unseen documents have serious errors throughout."""
+        n_clusters = self.rule.frames[0].n_clusters(len(self.outcomes))
+        unseen = unseen_share(n_clusters, self.stop.alpha)
         return max(float(self._at_worst.mean()), 0.5) - unseen / 2 if n_clusters else 0
 
     def _critical(self, outcomes: Outcomes, share: float) -> float:
         if tally(outcomes).decisive:
             return super()._critical(outcomes, share)
-        return one_sided_z(self.frame.schedule, len(outcomes), share)
+        return one_sided_z(self.rule.schedule, len(outcomes), share)
 
     @property
     def figures(self) -> SeriousErrors:
         counts, (low, high) = tally(self.outcomes), self.bounds
         return SeriousErrors(
-            allowed=self.frame.stratum.stop.harm or 0,
+            allowed=self.stop.harm or 0,
             n=counts.sampled,
             n_added=counts.losses,
             n_mended=counts.wins,
@@ -156,11 +162,6 @@ class GateTests:
 
     margin: MarginTest
     harm: HarmTest | None
-
-    @classmethod
-    def of(cls, frame: SamplingFrame, outcomes: Outcomes, harms: Outcomes | None) -> "GateTests":
-        harm = None if harms is None else HarmTest(frame, harms[: len(outcomes)])
-        return cls(MarginTest(frame, outcomes), harm)
 
     @property
     def finding(self) -> MarginFinding:

@@ -1,17 +1,9 @@
-"""One comparison's conclusion from its own interval, and where that interval ends sampling."""
-
-from functools import lru_cache
-
-import numpy as np
+"""One comparison's conclusion, from its own interval."""
 
 from quorum.stats.arrays import Codes
-from quorum.stats.stopping import PassedLook
-from quorum.stats.wilson import wilson_bounds
 from quorum.stopping.comparisons import Conclusion, Note, Outcomes
 from quorum.stopping.conclusions import conclusion, is_settled
 from quorum.stopping.frame import Evidence, SamplingFrame
-from quorum.stopping.released import at_look
-from quorum.stopping.schedule import Schedule
 
 _SHARE = Note("judge_share", "Sampling ended on the answer over all judges, not on this share.")
 
@@ -34,19 +26,3 @@ def conclude_share(
     return conclusion(
         seen, frame.schedule, z=whole.z, finished=whole.finished, stopped_on_it=False, note=_SHARE
     )
-
-
-def passed_look(frame: SamplingFrame, outcomes: Outcomes) -> PassedLook | None:
-    """The boundary at the look with these outcomes, at the design effect that the rule saw."""
-    seen, schedule = at_look([frame], [outcomes]), frame.schedule
-    blocked = schedule.stops_on_winner and seen.counts.missing_share > schedule.stop.max_missing
-    if blocked or not seen.rate:
-        return None
-    z = schedule.z(seen.n)
-    return _passed_look(schedule, z, seen.counts.decisive, seen.rate.size.at(z))
-
-
-@lru_cache(maxsize=1024)
-def _passed_look(schedule: Schedule, z: float, decisive: int, size: float) -> PassedLook:
-    low, high = wilson_bounds(np.linspace(0, size, decisive + 1), size, z)
-    return PassedLook(decisive, ~schedule.stop.traits.answers(schedule.stop, low, high))

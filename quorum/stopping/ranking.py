@@ -15,7 +15,6 @@ from quorum.stopping.comparisons import Conclusion, Note, Outcomes
 from quorum.stopping.conclusions import is_settled
 from quorum.stopping.frame import Evidence
 from quorum.stopping.intervals import conclude
-from quorum.stopping.released import at_look
 from quorum.stopping.rule import StopRule
 
 _SETTLED = Note(
@@ -34,17 +33,17 @@ class Rank(StopRule):
 
     @staticmethod
     def ahead(stratum: Stratum, count: int, has_grown: bool) -> int:
-        """It comes back to comparisons that a look has left out."""
+        """A later look may come back to any pair, so a turn generates up to the cap."""
         return stratum.reach
 
     def next_look(self, outcomes: Sequence[Outcomes]) -> list[int] | None:
-        counts = [0] * len(self._graph.first)
+        counts = [0] * len(self._by_edge)
         for edge, seen in zip(self._edges, outcomes, strict=True):
             counts[edge] = max(counts[edge], len(seen))
         if not any(counts):
             counts = [self.schedule.looks[0]] * len(counts)
         else:
-            look = at_look(self.frames, outcomes)
+            look = self.evidence(outcomes)
             if not self._extend(counts, self._ordering(look, self._may_settle(look))):
                 return None
         return [
@@ -70,7 +69,7 @@ class Rank(StopRule):
 
     def conclude(self, outcomes: Sequence[Outcomes], finished: bool) -> list[Conclusion]:
         """A pair's own interval holds at all of its looks, so also at the one where it was left."""
-        alone = len(self.frames) == len(self._graph.first)
+        alone = len(self.frames) == len(self._by_edge)
         settled = self._ordering(Evidence(self.frames, outcomes)).settled if finished else None
         conclusions = []
         for frame, edge, seen in zip(self.frames, self._edges, outcomes, strict=True):
@@ -93,10 +92,7 @@ class Rank(StopRule):
         """
         if all(one.is_independent for one in seen.verdicts):
             return True
-        pairs = (
-            at_look([seen.frames[i] for i in indexes], [seen.outcomes[i] for i in indexes])
-            for indexes in grouped(range(len(self._edges)), self._edges.__getitem__).values()
-        )
+        pairs = (self.evidence(seen.outcomes, indexes) for indexes in self._by_edge.values())
         return all(is_settled(self.schedule, pair) for pair in pairs)
 
     def _ordering(self, seen: Evidence, may_settle: bool = True) -> Ordering:
@@ -117,20 +113,22 @@ class Rank(StopRule):
 
     @cached_property
     def _number(self) -> dict[str, int]:
-        names = (name for c in self.comparisons for name in (c.model, c.anchor))
-        return {name: index for index, name in enumerate(dict.fromkeys(names))}
+        """Each model's node in the graph."""
+        names = dict.fromkeys(name for c in self.comparisons for name in c.pair)
+        return {name: node for node, name in enumerate(names)}
 
     @cached_property
-    def _ends(self) -> list[tuple[int, ...]]:
-        return [
-            tuple(sorted((self._number[c.model], self._number[c.anchor]))) for c in self.comparisons
-        ]
+    def _by_edge(self) -> dict[tuple[int, ...], list[int]]:
+        """For each two nodes, the lower first, the indexes of their comparisons."""
+        ends = [tuple(sorted(map(self._number.__getitem__, c.pair))) for c in self.comparisons]
+        return grouped(range(len(ends)), ends.__getitem__)
 
     @cached_property
     def _edges(self) -> list[int]:
-        numbers: dict[tuple[int, ...], int] = {}
-        return [numbers.setdefault(ends, len(numbers)) for ends in self._ends]
+        """Each comparison's edge."""
+        edges = {i: edge for edge, some in enumerate(self._by_edge.values()) for i in some}
+        return [edges[index] for index in sorted(edges)]
 
     @cached_property
     def _graph(self) -> Graph:
-        return Graph(len(self._number), *np.array(list(dict.fromkeys(self._ends))).T)
+        return Graph(len(self._number), *np.array(list(self._by_edge)).T)

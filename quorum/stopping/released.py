@@ -1,6 +1,7 @@
-"""The evidence on which earlier releases stopped sampling.
+"""The intervals on which release 0.1.0 stopped sampling.
 
-A stored run is replayed, and must stop where it did. Its figures are today's.
+A stored run is replayed, and must stop where it did. `StopRule.evidence` is the only caller, and no
+reported figure comes from here.
 """
 
 import math
@@ -12,20 +13,20 @@ import numpy as np
 
 from quorum.stats.arrays import Codes, Floats, numbered, sums
 from quorum.stats.jackknife import SampleSize
-from quorum.stats.wilson import Tally, tally
+from quorum.stats.wilson import Interval, Tally, tally
 from quorum.stats.win_rates import Verdicts, WinRate, win_rate
-from quorum.stopping.comparisons import Outcomes
-from quorum.stopping.frame import Evidence, SamplingFrame
+from quorum.stopping.comparisons import Note
+from quorum.stopping.frame import Evidence
 
-
-def at_look(frames: Sequence[SamplingFrame], outcomes: Sequence[Outcomes]) -> Evidence:
-    """The evidence on which a rule decides whether to stop: that of the run's first release."""
-    return _BY_ESTIMATOR[frames[0].stratum.stop.estimator](frames, outcomes)
+_NOTE = Note(
+    "legacy_stop",
+    "Quorum 0.1.0 stopped here on a narrower interval. A new run_id goes on from its verdicts.",
+)
 
 
 @dataclass(frozen=True)
 class _Smallest(SampleSize):
-    """Of the large-sample size and the one from the design effect."""
+    """The smaller of the large-sample size and the one from the design effect."""
 
     other: SampleSize
 
@@ -67,14 +68,6 @@ def _rate(languages: Sequence[Verdicts], by_design: bool) -> WinRate | None:
     return WinRate(rate, size)
 
 
-def _design_z(z: float, outcomes: Floats, clusters: Codes) -> float:
-    judged = ~np.isnan(outcomes)
-    if (n := int(judged.sum())) < 2:
-        return z
-    size = _design_size(outcomes[judged], np.full(n, 1 / n), clusters[judged])
-    return z * math.sqrt(n / size.at(z))
-
-
 def _design_size(outcomes: Floats, weights: Floats, clusters: Codes) -> SampleSize:
     totals = sums(clusters, weights)
     alone, together = float(weights @ weights), float(totals @ totals)
@@ -94,19 +87,27 @@ def _design_size(outcomes: Floats, weights: Floats, clusters: Codes) -> SampleSi
 
 
 class _ByDesign(Evidence):
-    """As release 0.1.0 saw it."""
+    """Release 0.1.0 allowed for clusters with Kish's design effect."""
 
-    _clustered_z = staticmethod(_design_z)
+    stop_note = _NOTE
 
     @cached_property
     def rate(self) -> WinRate | None:
         return _rate(self.verdicts, by_design=True)
 
+    def margin_z(self, z: float) -> float:
+        (seen,) = self.verdicts
+        judged = ~np.isnan(seen.outcomes)
+        if seen.is_independent or (n := int(judged.sum())) < 2:
+            return z
+        size = _design_size(seen.outcomes[judged], np.full(n, 1 / n), seen.clusters[judged])
+        return z * math.sqrt(n / size.at(z))
+
 
 class _Independent(Evidence):
-    """As its first runs saw it, which took every item as independent."""
+    """Its early builds took every item as independent, and did not ask who won the missing ones."""
 
-    weighs_missing = False
+    stop_note = _NOTE
 
     @cached_property
     def codes(self) -> Sequence[Codes]:
@@ -120,5 +121,9 @@ class _Independent(Evidence):
     def rate(self) -> WinRate | None:
         return _rate(self.verdicts, by_design=False)
 
+    def worst_case(self, z: float) -> Interval:
+        return self.rate.interval(z) if self.rate else Interval(0, 1)
 
-_BY_ESTIMATOR = {"independent": _Independent, "design_effect": _ByDesign, "jackknife": Evidence}
+
+# By `stop.estimator`.
+RELEASED: dict[str, type[Evidence]] = {"independent": _Independent, "design_effect": _ByDesign}

@@ -2,30 +2,26 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
 
 from quorum.config.plan import Stratum
 from quorum.config.run import RunConfig
-from quorum.config.stop import RULES, StopConfig
+from quorum.config.stop import StopConfig
 from quorum.core.grouping import grouped
 from quorum.stats.stopping import PassedLook
-from quorum.stats.wilson import Bound
+from quorum.stats.wilson import Bound, wilson_bounds
 from quorum.stopping.comparisons import Comparison, Conclusion, Note, Outcomes
 from quorum.stopping.conclusions import is_settled, within_margin
-from quorum.stopping.frame import SamplingFrame
-from quorum.stopping.intervals import conclude, passed_look
-from quorum.stopping.released import at_look
+from quorum.stopping.frame import Evidence, SamplingFrame
+from quorum.stopping.intervals import conclude
+from quorum.stopping.released import RELEASED
 from quorum.stopping.schedule import Schedule, joint_schedule
 
 _STOPPED_WITH_POOL = Note(
     "stopped_with_pool", "Sampling ended on the answer over all languages, not on this language's."
-)
-_LEGACY_STOP = Note(
-    "legacy_stop",
-    "Quorum 0.1.0 stopped here on a narrower interval. A new run_id goes on from its verdicts.",
 )
 
 
@@ -33,8 +29,8 @@ _LEGACY_STOP = Note(
 class StopRule:
     """A rule over the comparisons that it samples together: a pure function of their outcomes.
 
-    A run feeds it live verdicts and a report feeds it stored ones, so both stop alike. As it
-    stands it is `decide`: it stops once one pair has a winner, or is equivalent.
+    A run feeds it live verdicts and a report feeds it stored ones, so both stop alike. This base
+    class is the rule `decide`: it stops once one pair has a winner, or is equivalent.
     """
 
     frames: Sequence[SamplingFrame]
@@ -44,9 +40,9 @@ class StopRule:
 
     # Which of `look`, `half_width`, `mean_items` and `harm` it reads. The others are refused.
     settings: ClassVar[tuple[str, ...]] = ("look",)
-    # Otherwise its only look is at the cap.
+    # It may stop before the cap. If not, its only look is at the cap.
     stops_early: ClassVar[bool] = True
-    # Its critical values then hold over all looks together.
+    # It stops on seeing a winner, so its critical values must hold over all looks together.
     stops_on_winner: ClassVar[bool] = True
     # It samples all of a judge's pairs together, and by default compares every two models.
     samples_all_pairs: ClassVar[bool] = False
@@ -99,19 +95,33 @@ class StopRule:
         return joint_schedule([frame.schedule for frame in self.frames])
 
     def given(self, harms: Sequence[Outcomes | None]) -> "StopRule":
-        """The rule that also knows these."""
+        """The same rule with these outcomes by serious errors."""
         return replace(self, harms=harms) if any(one is not None for one in harms) else self
 
+    def evidence(self, outcomes: Sequence[Outcomes], indexes: Sequence[int] = ()) -> Evidence:
+        """What the rule decides on at a look: all of its comparisons, or those at `indexes`."""
+        indexes = indexes or range(len(self.frames))
+        kind = RELEASED.get(self.frames[indexes[0]].stratum.stop.estimator, Evidence)
+        return kind([self.frames[i] for i in indexes], [outcomes[i] for i in indexes])
+
     def boundary(self, outcomes: Outcomes) -> PassedLook | None:
-        """With which counts of wins its one comparison goes on. This corrects pooled win rates."""
-        return passed_look(self.frames[0], outcomes)
+        """The counts of wins with which its one comparison goes on past this look.
+
+        Pooled win rates are corrected with it. None where no count would have ended sampling.
+        """
+        seen, schedule = self.evidence([outcomes]), self.schedule
+        blocked = self.stops_on_winner and seen.counts.missing_share > schedule.stop.max_missing
+        if blocked or not seen.rate:
+            return None
+        z = schedule.z(seen.n)
+        return _passed_look(schedule.stop, z, seen.counts.decisive, seen.rate.size.at(z))
 
     def next_look(self, outcomes: Sequence[Outcomes]) -> list[int] | None:
         """How many items each comparison must have at the next look; None once sampling ends.
 
         Called first with empty outcomes, then with exactly the counts that it asked for.
         """
-        seen = at_look(self.frames, outcomes)
+        seen = self.evidence(outcomes)
         look = self.schedule.after(seen.n)
         if look is None or (seen.n and is_settled(self.schedule, seen)):
             return None
@@ -122,14 +132,18 @@ class StopRule:
 
         A comparison's interval holds at all of its looks, so also at one that others chose.
         """
-        parts = zip(self.frames, outcomes, strict=True)
-        return [conclude(frame, seen, finished, self._if_cut_short) for frame, seen in parts]
+        parts, note = zip(self.frames, outcomes, strict=True), self.if_cut_short(outcomes)
+        return [conclude(frame, seen, finished, note) for frame, seen in parts]
 
-    @property
-    def _if_cut_short(self) -> Note | None:
-        if len(self.frames) > 1:
-            return _STOPPED_WITH_POOL
-        return None if self.schedule.stop.estimator == "jackknife" else _LEGACY_STOP
+    def if_cut_short(self, outcomes: Sequence[Outcomes]) -> Note | None:
+        """The note for a comparison that ended before its own interval gave an answer."""
+        return _STOPPED_WITH_POOL if self.frames[1:] else self.evidence(outcomes).stop_note
+
+
+@lru_cache(maxsize=1024)
+def _passed_look(stop: StopConfig, z: float, decisive: int, size: float) -> PassedLook:
+    low, high = wilson_bounds(np.linspace(0, size, decisive + 1), size, z)
+    return PassedLook(decisive, ~stop.traits.answers(stop, low, high))
 
 
 def rules_over(frames: Iterable[SamplingFrame]) -> list[StopRule]:
@@ -146,8 +160,8 @@ def rules_over(frames: Iterable[SamplingFrame]) -> list[StopRule]:
 
 def warning_of(frames: Iterable[SamplingFrame]) -> str | None:
     """What the rules of these comparisons warn of."""
-    by_rule = grouped(frames, lambda frame: frame.stratum.stop.rule).items()
-    return " ".join(filter(None, (RULES[name].warning(some) for name, some in by_rule))) or None
+    by_rule = grouped(frames, lambda frame: frame.stratum.stop.traits).items()
+    return " ".join(filter(None, (rule.warning(some) for rule, some in by_rule))) or None
 
 
 def conclude_from(

@@ -13,7 +13,6 @@ from quorum.analysis import pooling
 from quorum.config.compose import compose
 from quorum.core.errors import QuorumError
 from quorum.stats.noninferiority import score_interval, score_statistic, sure_rises
-from quorum.stopping.gate_tests import MarginTest
 from quorum.stopping.rule import warning_of
 from tests.support.simulation import Trial, counted, draw, stratum
 
@@ -60,7 +59,7 @@ def test_a_rise_is_tested_by_cluster():
 def test_where_it_stops(outcomes, finding, items):
     found = Trial(stratum(1000, rule="gate", harm=None)).one(outcomes)
     assert (found.conclusion.margin_finding, len(found.outcomes)) == (finding, items)
-    low, high = MarginTest(found.frame, found.outcomes).bounds
+    low, high = found.conclusion.gate.ci_low, found.conclusion.gate.ci_high
     assert (low >= 0.4, high < 0.4) == (finding == "no_worse", finding == "worse_than_margin")
 
 

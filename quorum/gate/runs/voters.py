@@ -16,7 +16,7 @@ from quorum.core.wording import listed
 from quorum.gate.calibration import Calibration
 from quorum.gate.runs.policy import KNOWN_METRICS
 from quorum.gate.runs.rows import JudgeResult
-from quorum.stopping.gate_tests import GateTests
+from quorum.stopping.gate import Gate
 from quorum.stopping.sample import Sample
 from quorum.tables.results import CHECKS
 
@@ -184,7 +184,7 @@ def _revocation(record: JudgeCalibration | None) -> str | None:
 
 def _margin_test(result: ComparisonResult, sample: Sample) -> dict[str, object]:
     outcomes, harms = sample.seen_from(result.model)
-    found = GateTests.of(sample.frame, outcomes, harms).figures
+    found = Gate([sample.frame], [harms]).tests(outcomes).figures
     # The bounds hold at the rule's looks, and an unfinished run may have ended between two.
     low, high = (found.ci_low, found.ci_high) if result.finished else (0, 1)
     ties = sum(result.tie_reasons.values()) - result.tie_reasons.get("identical", 0)

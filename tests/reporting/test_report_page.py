@@ -324,16 +324,25 @@ def test_many_languages_are_printed_in_the_heat_map_on_a_few_pages(opened):
     assert 0 < len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) <= 10
 
 
-def test_every_column_and_each_of_a_few_languages_is_printed(opened):
+def test_each_of_a_few_short_languages_is_printed(opened):
+    page = opened(panel_run, viewport=PAPER)
+    page.emulate_media(media="print")
+    assert page.locator("#rates h3.caption:visible").count() == 3
+    expect(page.locator("#rates .abridged")).to_be_hidden()
+
+
+def test_nineteen_pairs_are_printed_with_every_column_on_a_few_pages(opened):
     page = opened(wide_run, viewport=PAPER)
     page.emulate_media(media="print")
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
-    assert page.locator("#rates h3.caption:visible").count() == 3
+    assert page.locator("#rates .pair:visible").count() == 19
+    expect(page.locator("#rates .abridged")).to_be_visible()
     assert len(set(page.locator(".heat:visible thead strong").all_inner_texts())) == 19
     assert page.locator(".heat:visible td.cell").count() == 3 * 19
     assert page.evaluate("document.documentElement.scrollWidth") == PAPER["width"]
     page.evaluate("dispatchEvent(new Event('afterprint'))")
     assert page.locator(".heat:visible").count() == 1
+    assert 0 < len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) <= 8
 
 
 def test_errors_are_marked_where_they_are(opened):

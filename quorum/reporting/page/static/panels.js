@@ -1,11 +1,14 @@
 // Each section shows the panel that matches its menus. Paper gets one for every task, and for every
-// language unless there are many.
+// language unless there are many or their rows fill more than a page.
 for (const group of document.querySelectorAll("[data-switch]")) {
   const MOST_LANGUAGES = 4;
+  const MOST_ROWS = 36;
   const section = group.closest("section").id;
   const menus = [...group.querySelectorAll("select")];
   const panels = [...group.querySelectorAll(".panel")];
-  const hasMany = new Set(panels.map(({ dataset }) => dataset.language)).size > MOST_LANGUAGES;
+  const nLanguages = new Set(panels.map(({ dataset }) => dataset.language)).size;
+  const nRows = Math.max(...panels.map((panel) => panel.querySelectorAll("tbody tr, figure").length));
+  const hasMany = nLanguages > MOST_LANGUAGES || (nLanguages > 1 && nLanguages * nRows > MOST_ROWS);
   const places = Map.groupBy(panels, ({ dataset }) => JSON.stringify([dataset.task, hasMany || dataset.language]));
   const key = (menu) => `${section}.${menu.name}`;
   const fit = (panel) => menus.filter((menu) => panel.dataset[menu.name] === menu.value).length;

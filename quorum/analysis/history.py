@@ -7,12 +7,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
+from quorum.analysis.defects import Defect, defects_in, place_of
 from quorum.analysis.rows import ALL
 from quorum.config.base import Frozen
 from quorum.core.errors import unknown
 from quorum.core.grouping import grouped
 from quorum.core.languages import ENGLISH, direction_fields, direction_name, find_direction
 from quorum.stopping.comparisons import FAILED, MarginFinding, SeriousErrors
+from quorum.tables.declarations import check_measure
 
 Kind = Literal["win_rates", "scores", "checks", "metrics"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -20,6 +22,7 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 # What report.json calls each kind's value, and the field that says what was measured.
 _VALUE = {"win_rates": "win_rate", "scores": "mean", "checks": "mean", "metrics": "score"}
 _MEASURE = {"scores": "dimension", "checks": "check", "metrics": "metric"}
+_UNPUBLISHED = {"kind", "settings", "label", "digits", "is_rate"}
 
 
 class Point(Frozen):
@@ -38,7 +41,9 @@ class Point(Frozen):
     provider: str | None
     # "win_rate", a dimension, a check or a metric.
     measure: str
-    # Whether people are shown it in percent.
+    # How people are shown it: its name, its decimal places, and whether in percent.
+    label: str
+    digits: int
     is_rate: bool
     value: float | None
     ci_low: float | None
@@ -48,8 +53,8 @@ class Point(Frozen):
     # What `stop=gate` showed. Its win rates count a tie as half a win.
     margin_finding: MarginFinding | None
     serious: SeriousErrors | None = None
-    # Of a check: the anchor that does better on it, paired and beyond noise.
-    worse_than: str | None
+    # In words. A win rate has all of its model's in the language, and a check has its own.
+    defects: tuple[str, ...]
     tier: str | None
     complete: bool
     signature: str
@@ -62,8 +67,8 @@ class Point(Frozen):
 
     @property
     def fell(self) -> bool:
-        """Whether it failed the tests of `stop=gate`, or lost to its anchor, if only on a check."""
-        if self.worse_than:
+        """Whether it failed the tests of `stop=gate`, has a defect, or lost to its anchor."""
+        if self.defects:
             return True
         if self.margin_finding:
             return self.margin_finding in FAILED
@@ -71,7 +76,7 @@ class Point(Frozen):
 
     def as_row(self) -> dict[str, Any]:
         """With the field names that this kind has in report.json."""
-        row = self.model_dump(mode="json", exclude={"kind", "settings", "is_rate", "worse_than"})
+        row = self.model_dump(mode="json", exclude=_UNPUBLISHED)
         row |= {"source_language": ALL} if self.language == ALL else direction_fields(self.language)
         names = {"value": _VALUE[self.kind], "measure": _MEASURE.get(self.kind)}
         return {name: cell for key, cell in row.items() if (name := names.get(key, key))}
@@ -138,7 +143,12 @@ def points_of(report: Mapping[str, Any]) -> list[Point]:
         _as_gated(row) if (row["task"], row["provider"]) in gated else row
         for row in rows["win_rates"]
     ]
-    return [_point(report, kind, row) for kind in KINDS for row in rows[kind]]
+    defects = grouped(defects_in(report), lambda defect: defect.place)
+    return [
+        _point(report, kind, row, defects.get(place_of(row), ()))
+        for kind in KINDS
+        for row in rows[kind]
+    ]
 
 
 def _as_gated(row: Mapping[str, Any]) -> dict[str, Any]:
@@ -147,7 +157,9 @@ def _as_gated(row: Mapping[str, Any]) -> dict[str, Any]:
     return {**row, **(row["gate"] or pooled | {"win_rate": row["win_rate_with_ties"]})}
 
 
-def _point(report: Mapping[str, Any], kind: Kind, row: Mapping[str, Any]) -> Point:
+def _point(
+    report: Mapping[str, Any], kind: Kind, row: Mapping[str, Any], defects: Sequence[Defect]
+) -> Point:
     is_pair, language = kind == "win_rates", row["language"]
     signature = row.get("signature", "")
     # sacrebleu and release 0.1.0 give a figure's settings only as "name:value|name:value".
@@ -157,7 +169,8 @@ def _point(report: Mapping[str, Any], kind: Kind, row: Mapping[str, Any]) -> Poi
         settings["anchor"] = row["anchor_model"]
         settings["judge_version"] = ",".join(row["model_versions"])
         settings["languages"] = str(row["n_languages"])
-    is_worse = kind == "checks" and row.get("beyond_noise") and row["difference"] < 0
+    measure = "win_rate" if is_pair else row[_MEASURE[kind]]
+    own = (d for d in defects if is_pair or (kind == "checks" and d.check == measure))
     return Point(
         run_id=report["run_id"],
         started_at=report["started_at"],
@@ -169,7 +182,9 @@ def _point(report: Mapping[str, Any], kind: Kind, row: Mapping[str, Any]) -> Poi
         model=row["model"],
         anchor_model=row["anchor_model"] if is_pair else None,
         provider=row.get("provider"),
-        measure="win_rate" if is_pair else row[_MEASURE[kind]],
+        measure=measure,
+        label=check_measure(measure).label if kind == "checks" else row.get("label", measure),
+        digits=row.get("digits", 2),
         is_rate=is_pair or kind == "checks" or row.get("is_rate", False),
         value=row[_VALUE[kind]],
         ci_low=row.get("ci_low"),
@@ -178,7 +193,7 @@ def _point(report: Mapping[str, Any], kind: Kind, row: Mapping[str, Any]) -> Poi
         winner=row.get("winner"),
         margin_finding=row.get("margin_finding"),
         serious=row.get("serious"),
-        worse_than=row["anchor_model"] if is_worse else None,
+        defects=[defect.text for defect in own],
         tier=row.get("tier"),
         complete=report["complete"],
         signature=signature,

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from quorum.analysis.measures import Column, measure_rows
 from quorum.analysis.rows import CheckRow, FaultRow, OutputRow
 from quorum.stats.means import averaged
+from quorum.tables.blocking import failed_blocking_checks
 from quorum.tables.declarations import check_measure, fault_measure
 from quorum.tables.results import CHECKS, MIXED
 from quorum.tables.run import StratumTables
@@ -40,6 +41,7 @@ def output_rows(stratum: StratumTables) -> Iterator[OutputRow]:
             model=model,
             n=len(results),
             missing_reasons=Counter(stratum.gaps.get(model, {}).values()),
+            failed_blocking_checks=failed_blocking_checks(results),
             **{f"n_{f}": counts[f] for f in FAULTS},
         )
 

@@ -190,6 +190,7 @@ class OutputRow(Frozen):
     n_wrong_language: int
     # The prompts on which its server failed, by reason. They are not among `n`.
     missing_reasons: dict[str, int]
+    failed_blocking_checks: tuple[str, ...] = ()
 
 
 class DivergenceRow(Frozen):

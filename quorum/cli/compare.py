@@ -19,7 +19,8 @@ def compare(
     """
     from quorum.analysis.compare.changes import compare_runs
     from quorum.replay.run import load_run
-    from quorum.reporting.changes import print_changes
+    from quorum.reporting.changes import changes_document
+    from quorum.reporting.terminal import show
     from quorum.store import Store
 
     opened = Store.open(store)
@@ -27,4 +28,4 @@ def compare(
     if as_json:
         typer.echo(changes.model_dump_json(indent=1))
     else:
-        print_changes(changes)
+        show(changes_document(changes))

@@ -35,33 +35,22 @@ def history(
     """
     import json
 
-    from quorum.analysis.history import KINDS
     from quorum.core.errors import QuorumError
     from quorum.io.files import save_text
     from quorum.replay.history import read_history
-    from quorum.reporting.history.page import render_history
-    from quorum.reporting.history.table import history_table
-    from quorum.reporting.terminal import print_table, say
+    from quorum.reporting import terminal
+    from quorum.reporting.history import history_blocks, history_page
     from quorum.store import Store
 
     if pooled and (language or show == "metrics"):
         raise QuorumError("--pooled goes with neither --language nor --show metrics. Leave it out.")
     found = read_history(Store.open(store), last).select(task or [], language or [], judge or [])
-    series = found.of(show, pooled=pooled)
     if out:
-        save_text(out, render_history(found))
+        save_text(out, history_page(found))
     if as_json:
-        typer.echo(json.dumps([point.as_row() for point in found.in_order(series)], indent=1))
+        points = found.in_order(found.of(show, pooled=pooled))
+        typer.echo(json.dumps([point.as_row() for point in points], indent=1))
         return
-    if series:
-        print_table(history_table(series))
-    elif found.run_ids:
-        say(f"These runs have no {show.replace('_', ' ')}.")
-    else:
-        say("This store has no run with a report yet. Start one with `quorum run`.")
-    if any(one[1:] for one in series):
-        say("`quorum compare RUN RUN` says whether a change is beyond noise.", "dim")
-    if others := [f"--show {k}" for k in KINDS if k != show and found.of(k, pooled=False)]:
-        say(f"Other figures: {', '.join(others)}", "dim")
+    terminal.show(history_blocks(found, show, pooled))
     if out:
-        say(f"Charts: {out}")
+        terminal.say(f"Charts: {out}")

@@ -7,30 +7,28 @@ from typing import Any
 from quorum.analysis.compare.changes import Changes, FigureChange
 from quorum.analysis.rows import ALL
 from quorum.core.languages import direction_label
-from quorum.core.wording import counted, listed, number, percent, signed
-from quorum.reporting.document import Table
+from quorum.core.wording import counted, listed, measured, signed
+from quorum.reporting.document import Block, Bullets, Paragraph, Table
 from quorum.reporting.tables import place_columns, table
-from quorum.reporting.terminal import say, show
 
 _MOST_ROWS = 16
 _MOST_CHARACTERS = 60
 
 
-def print_changes(changes: Changes) -> None:
-    say(_headline(changes), "bold")
-    for was, now in changes.successors.items():
-        say(f"{now} is compared in the place of {was}.")
-    for run_id in changes.incomplete:
-        say(f"Warning: {run_id} is incomplete.", "yellow")
-    if not changes.settings:
-        say("The settings are the same.")
-    show(replace(found, most=_MOST_ROWS) for found in (_settings(changes), _figures(changes)))
-    if len(changes.figures) > _MOST_ROWS:
-        say("--json gives every figure.", "dim")
-    if len(changes.figures) > 1:
-        say(
-            "Beyond noise allows for the number of figures compared; each interval does not.", "dim"
-        )
+def changes_document(changes: Changes) -> list[Block]:
+    n = len(changes.figures)
+    successors = changes.successors.items()
+    noise = "Beyond noise allows for the number of figures compared; each interval does not."
+    return [
+        Paragraph(_headline(changes), "headline"),
+        Bullets([f"{now} is compared in the place of {was}." for was, now in successors]),
+        Bullets([f"{run_id} is incomplete." for run_id in changes.incomplete], "warning"),
+        Paragraph("" if changes.settings else "The settings are the same."),
+        replace(_settings(changes), most=_MOST_ROWS),
+        replace(_figures(changes), most=_MOST_ROWS),
+        Paragraph("--json gives every figure." if n > _MOST_ROWS else "", "soft"),
+        Paragraph(noise if n > 1 else "", "soft"),
+    ]
 
 
 def _headline(changes: Changes) -> str:
@@ -65,20 +63,14 @@ def _figures(changes: Changes) -> Table:
         place_columns(rows)
         | {
             "Model": lambda row: row.model,
-            "Figure": lambda row: (
-                f"win rate vs {row.about}" if row.kind == "win_rate" else row.about
-            ),
+            "Figure": lambda row: f"win rate vs {row.name}" if row.kind == "win_rate" else row.name,
             "Judge": lambda row: row.label,
-            "Before": lambda row: _level(row, row.before),
-            "After": lambda row: _level(row, row.after),
+            "Before": lambda row: measured(row, row.before),
+            "After": lambda row: measured(row, row.after),
             "Change": _change,
             "Noise": lambda row: "beyond" if row.beyond_noise else "within",
         },
     )
-
-
-def _level(row: FigureChange, value: float) -> str:
-    return percent(value) if row.is_rate else number(value, row.digits)
 
 
 def _change(row: FigureChange) -> str:

@@ -2,16 +2,16 @@
 
 from functools import cache
 
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from quorum.reporting.escaping import plain
 
 
 @cache
-def templates_in(*folders: str) -> Environment:
+def templates_in(folder: str) -> Environment:
     """Kept, as compiling the templates takes longer than filling them for a small run."""
     environment = Environment(
-        loader=ChoiceLoader([PackageLoader("quorum.reporting", folder) for folder in folders]),
+        loader=PackageLoader("quorum.reporting", folder),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

@@ -133,5 +133,42 @@ def test_a_night_that_fell_on_a_check_alone_is_named(tmp_path):
         write_reports(stored_run(tmp_path, {"german": outputs}, {"j": lambda _: "tie"}, **settings))
     page = tmp_path / "history.html"
     said = command("history", "--store", tmp_path, "--show", "checks", "--out", page).stdout
-    assert re.search(r"wed .* 50% \(\d+–\d+%\) .* worse than old", said)
-    assert re.findall(r"Fell in (\w+)\.", page.read_text()) == ["wed"]
+    assert re.search(r"wed .* 50% \(\d+–\d+%\) .* worse than old on contains", said)
+    # Under the win rate, and under the check.
+    assert re.findall(r"Fell in (\w+)\.", page.read_text()) == ["wed", "wed"]
+
+
+@pytest.mark.parametrize(
+    ("blocking", "bad", "defects"),
+    [
+        (True, ["nein"], ["fails the blocking check contains"]),
+        (False, [""] * 12, ["worse than old on contains", "more empty outputs than old"]),
+        (
+            False,
+            [""] * 15,
+            ["collapses", "worse than old on contains", "more empty outputs than old"],
+        ),
+    ],
+)
+def test_a_night_that_fails_without_its_judge_is_marked(tmp_path, blocking, bad, defects):
+    checks = [{"type": "contains", "value": "ja", "blocking": blocking}]
+    task = Task(name="quiz", kind="instruction", rubric=RUBRIC, checks=checks)
+    for night, wrong in (("mon", []), ("tue", bad)):
+        outputs = {"old": ["ja"] * 60, night: wrong + ["ja!"] * (60 - len(wrong))}
+        settings = {"run_id": night, "definition": task, "stages": ("pairwise",)}
+        write_reports(stored_run(tmp_path, {"german": outputs}, {"j": lambda _: "tie"}, **settings))
+    assert [row["defects"] for row in history(tmp_path)] == [[], defects]
+    page = tmp_path / "history.html"
+    said = command("history", "--store", tmp_path, "--out", page).stdout
+    assert re.search(rf"tue .* {'; '.join(defects)}", said)
+    assert set(re.findall(r"Fell in (\w+)\.", page.read_text())) == {"tue"}
+
+
+def test_history_and_compare_name_a_check_for_what_passes_it(tmp_path):
+    task = Task(name="quiz", kind="instruction", checks=[{"type": "wrong_language"}])
+    outputs = {"german": {"x": ["Das Paket ist unterwegs und kommt morgen an."] * 5}}
+    for night in ("mon", "tue"):
+        write_reports(stored_run(tmp_path, outputs, {}, run_id=night, definition=task))
+    for arguments in (["history", "--show", "checks"], ["compare", "mon", "tue"]):
+        said = command(*arguments, "--store", tmp_path).stdout
+        assert re.search("right language .* 100%", said) and "wrong" not in said

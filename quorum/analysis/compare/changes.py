@@ -31,7 +31,8 @@ class FigureChange(Frozen):
     # The judge as reports name it, and the decimal places of a score.
     label: str | None
     digits: int
-    # Whether people are shown it in percent.
+    # What people are shown in place of `about`, and whether its figures are in percent.
+    name: str = Field(exclude=True)
     is_rate: bool = Field(exclude=True)
     about: str
     before: float
@@ -101,6 +102,8 @@ def _figure_changes(
     digits = {(row.task, row.provider): row.digits for row in report.scores}
     scores = (*report.scores, *report.people_scores)
     rates = {(row.task, row.provider, row.dimension) for row in scores if row.is_rate}
+    names = {("score", row.provider, row.dimension): row.label for row in scores}
+    names |= {("check", "", row.check): row.label for row in report.checks}
     found = {
         subject: moved
         for subject in later
@@ -117,6 +120,7 @@ def _figure_changes(
                 is_metric=report.traits(subject.provider).tag == METRIC.tag,
                 label=report.label(subject.provider) or None,
                 digits=digits.get((subject.task, subject.provider), 2),
+                name=names.get((subject.kind, subject.provider, subject.about), subject.about),
                 is_rate=subject.kind != "score"
                 or (subject.task, subject.provider, subject.about) in rates,
                 before=before,

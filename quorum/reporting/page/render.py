@@ -1,24 +1,18 @@
-"""Filling the page's template. Every text is escaped, and only the page's own code may run."""
-
-import base64
-import hashlib
-from importlib.resources import files
-
-from markupsafe import Markup
+"""report.html: the run's document, with its charts and the item browser."""
 
 from quorum.analysis import answer
 from quorum.analysis.build import Analysis
 from quorum.analysis.calibration.tiers import Tier
 from quorum.analysis.report import Report
 from quorum.core import wording
-from quorum.reporting.document import Section, shown
+from quorum.reporting.document import Section
 from quorum.reporting.page import charts
 from quorum.reporting.page.choices import choices_of
 from quorum.reporting.page.embedded import embed
+from quorum.reporting.page.frame import render
 from quorum.reporting.page.links import items_link
 from quorum.reporting.result_tables import tier
 from quorum.reporting.standings import SIGNS
-from quorum.reporting.templating import templates_in
 
 # Each tier's short name, and its meaning.
 TIERS = {
@@ -42,25 +36,15 @@ _SCRIPTS = (
     "reporting/page/static/cards.js",
     "reporting/page/static/items.js",
 )
-_STYLES = (
-    "reporting/page/static/report.css",
-    "reporting/page/static/answer.css",
-    "display/static/texts.css",
-)
+_STYLES = ("reporting/page/static/answer.css", "display/static/texts.css")
 
 
 def render_page(document: Section, report: Report, analysis: Analysis) -> str:
-    style, script = ("\n".join(map(_asset, paths)) for paths in (_STYLES, _SCRIPTS))
-    policy = (
-        f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; "
-        "img-src data:; base-uri 'none'; form-action 'none'"
-    )
-    template = templates_in("page/templates").get_template("report.html")
-    return template.render(
-        document=next(shown([document], drawn=True)),
-        policy=policy,
-        style=Markup(style),
-        script=Markup(script),
+    return render(
+        "report.html",
+        document,
+        _STYLES,
+        _SCRIPTS,
         tiers=TIERS,
         tier_names={tier: short for tier, (short, _) in TIERS.items()},
         choices=choices_of(report, analysis),
@@ -74,11 +58,3 @@ def render_page(document: Section, report: Report, analysis: Analysis) -> str:
         tier_of=tier,
         items_link=items_link,
     )
-
-
-def _asset(path: str) -> str:
-    return files("quorum").joinpath(path).read_text(encoding="utf-8")
-
-
-def _hash(code: str) -> str:
-    return f"'sha256-{base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()}'"

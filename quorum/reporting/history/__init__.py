@@ -1,1 +1,0 @@
-"""Figures over runs, as a table and as a page."""

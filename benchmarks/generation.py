@@ -27,6 +27,7 @@ import psutil
 from quorum.config.compose import compose
 from quorum.datasets.load import load_dataset
 from quorum.execution.cluster import ray_cluster
+from quorum.execution.scheduler import schedule
 from quorum.generation.backlog import Backlog
 from quorum.generation.conversation import Conversation, answer_batch
 from quorum.generation.engines.chat import ChatFormat
@@ -113,12 +114,12 @@ def follow_worker(backlog, cpu_seconds):
 
 
 def through_quorum(model, requests):
-    from quorum.execution.ray_actors import RayExecutor
+    from quorum.execution.ray_executor import RayExecutor
 
     backlog, cpu = Backlog.of(ModelWork(model, requests)), []
     threading.Thread(target=follow_worker, args=(backlog, cpu), daemon=True).start()
     with ray_cluster():
-        for result in RayExecutor().generate([backlog], threading.Event()):
+        for result in schedule([backlog], RayExecutor(), threading.Event()):
             if isinstance(result, ModelFailure):
                 raise SystemExit(result.reason)
             if isinstance(result, EngineUse):

@@ -5,12 +5,12 @@ import queue
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
 
 from quorum.execution.base import Executor
+from quorum.execution.scheduler import schedule
 from quorum.generation.backlog import Backlog
 from quorum.generation.endpoint import generate_hosted
-from quorum.generation.requests import GenerationEvent, ModelWork
+from quorum.generation.requests import GenerationEvent
 from quorum.llm.budget import Budget
 from quorum.store import Store
 
@@ -21,29 +21,46 @@ class BackgroundGeneration:
     def __init__(
         self,
         executor: Executor,
-        work: Sequence[ModelWork | Backlog[Any]],
+        backlogs: Sequence[Backlog],
         keys: Mapping[str, str | None],
         store: Store | None,
         budget: Budget | None,
     ) -> None:
-        self._results: queue.SimpleQueue[GenerationEvent | BaseException] = queue.SimpleQueue()
+        self._events: queue.SimpleQueue[GenerationEvent | Exception] = queue.SimpleQueue()
         self._stop = threading.Event()
         self._threads: list[threading.Thread] = []
-        if on_engines := [each for each in work if not each.model.endpoint]:
-            self._start(lambda: self._run_engines(executor, on_engines))
-        if hosted := [each for each in work if each.model.endpoint]:
-            self._start(lambda: asyncio.run(self._run_hosted(hosted, keys, store, budget)))
+        emit = self._events.put
+
+        def run_engines() -> None:
+            for event in schedule(on_engines, executor, self._stop):
+                emit(event)
+
+        async def run_one(backlog: Backlog) -> None:
+            await generate_hosted(backlog, keys[backlog.model.fingerprint], store, budget, emit)
+
+        async def run_hosted() -> None:
+            running = asyncio.gather(*map(run_one, hosted))
+            while not running.done() and not self._stop.is_set():
+                await asyncio.wait([running], timeout=0.2)
+            running.cancel()
+            with suppress(asyncio.CancelledError):
+                await running
+
+        if on_engines := [backlog for backlog in backlogs if not backlog.model.endpoint]:
+            self._start(run_engines)
+        if hosted := [backlog for backlog in backlogs if backlog.model.endpoint]:
+            self._start(lambda: asyncio.run(run_hosted()))
 
     @property
     def has_ended(self) -> bool:
-        """Results may still wait to be taken."""
+        """Events may still wait to be taken."""
         return not any(thread.is_alive() for thread in self._threads)
 
     def take(self) -> Iterator[GenerationEvent]:
-        while not self._results.empty():
-            if isinstance(result := self._results.get(), BaseException):
-                raise result
-            yield result
+        while not self._events.empty():
+            if isinstance(event := self._events.get(), Exception):
+                raise event
+            yield event
 
     def ask_to_stop(self) -> None:
         self._stop.set()
@@ -59,29 +76,7 @@ class BackgroundGeneration:
                 job()
             except Exception as error:
                 if not self._stop.is_set():
-                    self._results.put(error)
+                    self._events.put(error)
 
         self._threads.append(threading.Thread(target=guarded, daemon=True))
         self._threads[-1].start()
-
-    def _run_engines(self, executor: Executor, work: Sequence[ModelWork | Backlog[Any]]) -> None:
-        for result in executor.generate(work, self._stop):
-            self._results.put(result)
-
-    async def _run_hosted(
-        self,
-        work: Sequence[ModelWork | Backlog[Any]],
-        keys: Mapping[str, str | None],
-        store: Store | None,
-        budget: Budget | None,
-    ) -> None:
-        async def run(each: ModelWork | Backlog[Any]) -> None:
-            async for result in generate_hosted(each, keys[each.model.fingerprint], store, budget):
-                self._results.put(result)
-
-        running = asyncio.gather(*map(run, work))
-        while not running.done() and not self._stop.is_set():
-            await asyncio.wait([running], timeout=0.2)
-        running.cancel()
-        with suppress(asyncio.CancelledError):
-            await running

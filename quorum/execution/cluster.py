@@ -14,7 +14,6 @@ from socket import gethostname
 from typing import Any
 
 from quorum.core.errors import QuorumError
-from quorum.generation.capacity import Capacity, Resources
 
 log = logging.getLogger(__name__)
 
@@ -117,35 +116,6 @@ def _connect(address: str, **options: Any) -> None:
                     f"Ray did not start: {cause}. executor=local runs without Ray."
                 ) from None
             log.warning("Ray was slow to start. Trying again (%d of %d).", attempt + 1, _STARTS)
-
-
-def on_this_node() -> dict[str, Any]:
-    """Ray's options for an actor that takes no CPU slot and keeps no GPU node alive."""
-    import ray
-    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
-
-    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-    return {"num_cpus": 0, "scheduling_strategy": here}
-
-
-def cluster_capacity() -> Capacity:
-    """From the autoscaler's node types, or else from the live nodes."""
-    import ray
-
-    from quorum.execution import ray_internals
-
-    launchable = ray_internals.launchable_nodes()
-    if launchable:
-        return Capacity.of_autoscaler(live_nodes(), launchable)
-    if launchable is None and ray_internals.has_node_types():
-        return Capacity(live_nodes(), autoscales=True, is_open=True)
-    return Capacity(live_nodes(), free_cpus=ray.available_resources().get("CPU"))
-
-
-def live_nodes() -> list[Resources]:
-    import ray
-
-    return [node["Resources"] for node in ray.nodes() if node["Alive"]]
 
 
 def _await_neighbours() -> None:

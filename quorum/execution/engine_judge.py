@@ -5,7 +5,6 @@ the scheduler, which may be in another process, and brings the replies back.
 """
 
 import asyncio
-import logging
 import threading
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -18,15 +17,14 @@ from quorum.config.model import judge_model
 from quorum.config.task import Sampling
 from quorum.evaluators.registry import evaluator_for
 from quorum.execution.cluster import on_cluster
-from quorum.execution.executors import open_executor
+from quorum.execution.executors import ExecutorName, open_executor
+from quorum.execution.replica import explain
+from quorum.execution.scheduler import schedule
 from quorum.generation.backlog import Backlog
 from quorum.generation.engines.base import Completion, Prompt
-from quorum.generation.replica import explain
 from quorum.generation.requests import GenerationEvent, JudgeReply, JudgeRequest, seed_from
 from quorum.judging.bounds import bounded_schema
 from quorum.llm.providers.base import Fault, Reply, Request, Usage
-
-log = logging.getLogger(__name__)
 
 
 class EngineProvider:
@@ -35,7 +33,7 @@ class EngineProvider:
         self._version = (judge_model(config).weights or config.model)[:12]
         self._adapter = judge_model(config).adapter
         self._new: list[JudgeRequest] = []
-        self._replies: dict[str, asyncio.Future[Completion | str]] = {}
+        self._replies: dict[str, asyncio.Future[Completion | Fault]] = {}
         self._changed = asyncio.Event()
         self._is_closed = False
 
@@ -65,20 +63,24 @@ class EngineProvider:
         new, self._new = self._new, []
         return [] if self._is_closed else new
 
-    async def settle(self, replies: Mapping[str, Completion | str]) -> None:
-        """By request: its completion, or why the model cannot give one."""
+    async def settle(self, replies: Mapping[str, Completion | Fault]) -> None:
+        """`replies` are by the request's key."""
         for key, reply in replies.items():
             # A judge that was restarted has asked again, under new keys.
             if (future := self._replies.get(key)) and not future.done():
                 future.set_result(reply)
 
+    async def refuse(self, cause: str) -> None:
+        """Fails every request that waits."""
+        await self.settle(dict.fromkeys(self._replies, Fault("fatal", cause)))
+
     async def close(self) -> None:
         self._is_closed = True
         self._changed.set()
 
-    def _read(self, reply: Completion | str) -> Reply | Fault:
-        if isinstance(reply, str):
-            return Fault("fatal", reply)
+    def _read(self, reply: Completion | Fault) -> Reply | Fault:
+        if isinstance(reply, Fault):
+            return reply
         if reply.finish_reason == "prompt_too_long":
             return Fault("too_long", "The prompt exceeds the model's context.")
         return Reply(
@@ -89,52 +91,50 @@ class EngineProvider:
         )
 
 
-class JudgeBacklog(Backlog[JudgeRequest]):
+class JudgeBacklog(Backlog):
     is_judge = True
 
     def __init__(self, config: JudgeConfig, call: Callable[..., Future[Any]]) -> None:
         """`call(method, *arguments)` reaches the judge's EngineProvider."""
         super().__init__(judge_model(config).model_copy(update={"name": config.name}))
         self._title, self._call = config.model, call
-        self._open: set[str] = set()
         self._failure: str | None = None
         threading.Thread(target=self._fetch, name=f"fetch-{config.name}", daemon=True).start()
 
     def deliver(self, results: Sequence[JudgeReply]) -> Iterable[GenerationEvent]:
-        with self._lock:
-            self._open -= {result.key for result in results}
         self._call("settle", {result.key: result.completion for result in results})
         return ()
 
     def fail(self, cause: str) -> Iterator[GenerationEvent]:
         """The judge stops with the cause, if it has anything to ask."""
         self._failure, self.has_failed = f"{self._title} could not judge. {cause}", True
-        self._refuse()
+        self._call("refuse", self._failure)
         return iter(())
 
     def _fetch(self) -> None:
         # The judge has ended, in order or not, and its asker hears of that from the judge.
         with suppress(Exception):
             while requests := self._call("take").result():
-                with self._lock:
-                    self._open |= {request.key for request in requests}
                 self.add(requests)
                 if self._failure:
-                    self._refuse()
-
-    def _refuse(self) -> None:
-        with self._lock:
-            keys, self._open = self._open, set()
-        self._call("settle", dict.fromkeys(keys, self._failure))
+                    self._call("refuse", self._failure)
 
 
 class StandaloneProvider(EngineProvider):
-    """Outside a run, as in an audit or a gate. It loads the model on its first call."""
+    """Outside a run, as in an audit, a gate or a smoke test. Its first call loads the model."""
 
-    def __init__(self, config: JudgeConfig, api_key: str | None) -> None:
+    def __init__(
+        self, config: JudgeConfig, api_key: str | None, executor: ExecutorName | None = None
+    ) -> None:
         super().__init__(config)
+        model = judge_model(config)
+        needs_ray = model.engine in ("auto", "vllm") or model.gpus or model.resources
+        self._executor = executor or ("ray" if needs_ray or on_cluster() else "local")
         self._config, self._stop = config, threading.Event()
         self._thread: threading.Thread | None = None
+        # Once it is closed: the time that its engine took, and the traceback of its error, if any.
+        self.events: list[GenerationEvent] = []
+        self.trace: str | None = None
 
     async def send(self, request: Request) -> Reply | Fault:
         if self._thread is None:
@@ -154,11 +154,9 @@ class StandaloneProvider(EngineProvider):
             return asyncio.run_coroutine_threadsafe(getattr(self, method)(*arguments), loop)
 
         backlog = JudgeBacklog(self._config, call)
-        model = backlog.model
-        needs_ray = model.engine in ("auto", "vllm") or model.gpus or model.resources
         try:
-            with open_executor("ray" if needs_ray or on_cluster() else "local") as executor:
-                for use in executor.generate([backlog], self._stop):
-                    log.debug("%s", use)
+            with open_executor(self._executor) as executor:
+                self.events += schedule([backlog], executor, self._stop)
         except Exception as error:
             backlog.fail(explain("Its engine did not start", error))
+        self.trace = backlog.trace

@@ -7,7 +7,7 @@ from typing import Literal
 from quorum.config.model import ModelConfig
 from quorum.execution.base import Executor
 from quorum.execution.cluster import on_cluster, ray_cluster
-from quorum.execution.local import LocalExecutor
+from quorum.execution.local_executor import LocalExecutor
 
 ExecutorName = Literal["ray", "local"]
 
@@ -28,6 +28,6 @@ def open_executor(name: ExecutorName, log_to_driver: bool = False) -> Iterator[E
             yield executor
     else:
         with ray_cluster(log_to_driver):
-            from quorum.execution.ray_actors import RayExecutor
+            from quorum.execution.ray_executor import RayExecutor
 
             yield RayExecutor()

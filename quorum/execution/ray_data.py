@@ -9,13 +9,14 @@ import pyarrow as pa
 import ray
 
 from quorum.config.model import ModelConfig
-from quorum.execution.scheduler import Send
-from quorum.generation.capacity import replicas_for
-from quorum.generation.columns import generation_columns, generations_in, requests_in
+from quorum.execution.base import Send
+from quorum.execution.capacity import replicas_for
+from quorum.execution.columns import requests_in
+from quorum.execution.replica import Replica
+from quorum.execution.watchdog import MOST_DEATHS
 from quorum.generation.engines.registry import engine_spec
-from quorum.generation.replica import Replica
-from quorum.generation.watchdog import MOST_DEATHS
 from quorum.records.outputs import Generation
+from quorum.store.schema import to_records, to_table
 
 
 def generate(model: ModelConfig, requests: pa.Table, report: Send) -> Iterator[list[Generation]]:
@@ -52,7 +53,7 @@ def generate(model: ModelConfig, requests: pa.Table, report: Send) -> Iterator[l
         resources=model.resources or None,
     )
     for batch in outputs.iter_batches(batch_size=None, prefetch_batches=0, batch_format="pyarrow"):
-        yield generations_in(batch)
+        yield to_records(Generation, batch) if len(batch) else []
 
 
 class Generate:
@@ -63,12 +64,11 @@ class Generate:
     """
 
     def __init__(self, model: ModelConfig, report: Send) -> None:
-
         self._replica = Replica(model, report, ray.get_runtime_context().get_node_id())
 
     def __call__(self, batch: pa.Table) -> Any:
         requests, replica = requests_in(batch), self._replica
         try:
-            return generation_columns([] if replica.has_failed else replica.answer(requests))
+            return to_table(Generation, [] if replica.has_failed else replica.answer(requests))
         except Exception:
-            return generation_columns([])
+            return to_table(Generation, [])

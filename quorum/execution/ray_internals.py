@@ -12,7 +12,7 @@ import ray
 import yaml
 from ray.core.generated.autoscaler_pb2 import GetClusterStatusReply
 
-from quorum.generation.capacity import Resources
+from quorum.execution.capacity import Capacity, Resources
 
 _MOST_NODES_OF_A_TYPE = 256
 
@@ -49,6 +49,20 @@ def _kill_children(pid: int) -> None:
                 child.kill()
 
 
+def cluster_capacity() -> Capacity:
+    """From the autoscaler's node types, or else from the live nodes."""
+    live, launchable = live_nodes(), launchable_nodes()
+    if launchable:
+        return Capacity.of_autoscaler(live, launchable)
+    if launchable is None and _has_node_types():
+        return Capacity(live, autoscales=True, is_open=True)
+    return Capacity(live, free_cpus=ray.available_resources().get("CPU"))
+
+
+def live_nodes() -> list[Resources]:
+    return [node["Resources"] for node in ray.nodes() if node["Alive"]]
+
+
 def launchable_nodes() -> list[Resources] | None:
     """Every worker that the autoscaler may launch, if it runs on this machine, as on a head."""
     if (path := _config_path()) is None:
@@ -65,7 +79,7 @@ def launchable_nodes() -> list[Resources] | None:
     return nodes
 
 
-def has_node_types() -> bool:
+def _has_node_types() -> bool:
     """Whether the nodes were started by something that may start more, such as KubeRay."""
     reply = ray._private.worker.global_worker.gcs_client.get_cluster_status(timeout_s=60)
     nodes = GetClusterStatusReply.FromString(reply).cluster_resource_state.node_states

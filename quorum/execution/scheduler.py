@@ -8,17 +8,18 @@ import logging
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from queue import SimpleQueue
-from typing import Any, Protocol
+from typing import Any
 
 from quorum.config.model import ModelConfig, shared_model
 from quorum.core.errors import QuorumError
+from quorum.execution.base import Executor, Message
+from quorum.execution.capacity import in_words
+from quorum.execution.replica import ReplicaStatus
+from quorum.execution.watchdog import Watchdog
 from quorum.generation.backlog import Backlog
-from quorum.generation.capacity import Capacity, Resources, in_words
-from quorum.generation.replica import ReplicaStatus
-from quorum.generation.requests import GenerationEvent, ModelWork
-from quorum.generation.watchdog import Watchdog
+from quorum.generation.requests import GenerationEvent
 
 log = logging.getLogger(__name__)
 
@@ -31,56 +32,29 @@ _PATIENCE_SECONDS = 60
 _PAUSE_SECONDS = 5
 _USE_SECONDS = 60
 
-# What a pool sends, from any thread: a replica's status, results, or why the pool has ended.
-Message = ReplicaStatus | list[Any] | str
-Send = Callable[[Message], None]
-
-
-class Pool(Protocol):
-    """The replicas of one model."""
-
-    def advance(self, requests: Sequence[Any]) -> None:
-        """Takes the new requests, if any. A candidate's all come in the first call."""
-        ...
-
-    def close(self, drain: bool) -> None:
-        """Gives its resources back. With `drain`, results that are on their way arrive first."""
-        ...
-
-
-class Site(Protocol):
-    """Where replicas run: a Ray cluster, or this process."""
-
-    capacity: Capacity
-
-    def place(self, model: ModelConfig) -> ModelConfig:
-        """The model with its engine and resources decided. Raises QuorumError if none suit."""
-        ...
-
-    def needs(self, model: ModelConfig) -> Resources: ...
-
-    def pool(self, model: ModelConfig, stays_loaded: bool, send: Send) -> Pool: ...
-
 
 def schedule(
-    work: Sequence[ModelWork | Backlog[Any]], site: Site, stop: threading.Event
+    backlogs: Sequence[Backlog], executor: Executor, stop: threading.Event
 ) -> Iterator[GenerationEvent]:
-    """See `Executor.generate`."""
+    """Each request's generation once, as batches finish, or else one failure for its model.
+
+    It ends when every backlog has. A later `EngineUse` supersedes one with the same key.
+    """
     changed = threading.Event()
-    by_engine: dict[Hashable, dict[Backlog[Any], ModelConfig]] = defaultdict(dict)
-    for backlog in sorted(map(Backlog.of, work), key=lambda backlog: backlog.is_judge):
+    by_engine: dict[Hashable, dict[Backlog, ModelConfig]] = defaultdict(dict)
+    for backlog in sorted(backlogs, key=lambda backlog: backlog.is_judge):
         backlog.on_change = changed.set
         try:
             if not backlog.has_ended:
-                model = site.place(backlog.model)
+                model = executor.place(backlog.model)
                 by_engine[backlog if backlog.is_judge else model.engine_key][backlog] = model
         except QuorumError as error:
             yield from backlog.fail(str(error))
-    groups = [_Group(models, site, changed) for models in by_engine.values()]
+    groups = [_Group(models, executor) for models in by_engine.values()]
     try:
         while not stop.is_set() and not all(group.has_ended for group in groups):
             changed.clear()
-            is_crowded = _start_what_fits(groups, site.capacity)
+            is_crowded = _start_what_fits(groups, executor, changed)
             turns = [group.turn for group in groups if group.turn]
             for turn in turns:
                 rivals = [o for o in turns if o is not turn and o.uses_gpus == turn.uses_gpus]
@@ -93,14 +67,16 @@ def schedule(
             turn.release()
 
 
-def _start_what_fits(groups: Sequence["_Group"], capacity: Capacity) -> bool:
-    """Returns whether any is left waiting."""
+def _start_what_fits(
+    groups: Sequence["_Group"], executor: Executor, changed: threading.Event
+) -> bool:
+    """Starts a turn of each group that has work and room. Returns whether any is left waiting."""
     is_crowded = False
     for group in (group for group in groups if group.has_due and not group.turn):
-        fits = capacity.fits([group.needs, *(other.needs for other in groups if other.turn)])
+        held = [other.needs for other in groups if other.turn]
         # A judge that got in ahead of a candidate would have to load twice.
-        if fits and not (is_crowded and group.is_judge):
-            group.turn = _Turn(group)
+        if executor.capacity.fits([group.needs, *held]) and not (is_crowded and group.is_judge):
+            group.turn = _Turn(group, executor, changed)
         else:
             is_crowded = True
             group.wait_for("its turn")
@@ -110,11 +86,9 @@ def _start_what_fits(groups: Sequence["_Group"], capacity: Capacity) -> bool:
 class _Group:
     """The models that one loaded engine serves: a judge, or candidates with the same weights."""
 
-    def __init__(
-        self, models: dict[Backlog[Any], ModelConfig], site: Site, changed: threading.Event
-    ) -> None:
+    def __init__(self, models: dict[Backlog, ModelConfig], executor: Executor) -> None:
         self.backlogs, self.model = list(models), shared_model(list(models.values()))
-        self.needs, self.site, self.changed = site.needs(self.model), site, changed
+        self.needs = executor.needs(self.model)
         self.turn: _Turn | None = None
 
     @property
@@ -141,16 +115,16 @@ class _Group:
 class _Turn:
     """One load of a group's engine, from asking for a node to giving it back."""
 
-    def __init__(self, group: _Group) -> None:
+    def __init__(self, group: _Group, executor: Executor, changed: threading.Event) -> None:
         self.uses_gpus = "GPU" in group.needs
-        self._group, self._inbox = group, SimpleQueue[Message]()
+        self._group, self._changed, self._inbox = group, changed, SimpleQueue[Message]()
         # Who asked for each request.
-        self._unanswered: dict[str, list[Backlog[Any]]] = defaultdict(list)
+        self._unanswered: dict[str, list[Backlog]] = defaultdict(list)
         self._busy_at = self._placed_at = self._accounted_at = time.monotonic()
         self._watchdog = Watchdog(group.model, self._busy_at)
         self._pool_ended: str | None = None
         self._wait_announced = False
-        self._pool = group.site.pool(group.model, group.is_judge, self._receive)
+        self._pool = executor.pool(group.model, group.is_judge, self._receive)
         self._pool.advance(self._take())
 
     def advance(self, rivals: Sequence["_Turn"], is_crowded: bool) -> Iterator[GenerationEvent]:
@@ -204,7 +178,7 @@ class _Turn:
 
     def _receive(self, message: Message) -> None:
         self._inbox.put(message)
-        self._group.changed.set()
+        self._changed.set()
 
     def _read(self) -> Iterator[GenerationEvent]:
         results = defaultdict(list)

@@ -4,23 +4,17 @@ import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from quorum.config.model import ModelConfig
-from quorum.generation.requests import (
-    GenerationEvent,
-    GenerationRequest,
-    JudgeRequest,
-    ModelFailure,
-    ModelWork,
-    by_length,
-)
-
-R = TypeVar("R", GenerationRequest, JudgeRequest)
+from quorum.generation.requests import GenerationEvent, ModelFailure, ModelWork, by_length
 
 
-class Backlog(Generic[R]):
-    """One thread adds requests, and another takes them. Each request is taken once."""
+class Backlog:
+    """One thread adds requests, and another takes them. Each request is taken once.
+
+    They are GenerationRequests, or a judge's JudgeRequests.
+    """
 
     is_judge = False
 
@@ -41,16 +35,14 @@ class Backlog(Generic[R]):
         # Called once requests have been added.
         self.on_change: Callable[[], None] = lambda: None
         self._lock = threading.Lock()
-        self._due: dict[str, R] = {}
-        self._foreseen: dict[Hashable, Sequence[R]] = {}
+        self._due: dict[str, Any] = {}
+        self._foreseen: dict[Hashable, Sequence[Any]] = {}
         self._taken: set[str] = set()
 
     @staticmethod
-    def of(work: "ModelWork | Backlog[Any]") -> "Backlog[Any]":
+    def of(work: ModelWork) -> "Backlog":
         """Work that is known beforehand is a closed backlog."""
-        if isinstance(work, Backlog):
-            return work
-        backlog: Backlog[GenerationRequest] = Backlog(work.model)
+        backlog = Backlog(work.model)
         backlog.add(work.requests)
         backlog.close()
         return backlog
@@ -68,7 +60,7 @@ class Backlog(Generic[R]):
     def has_ended(self) -> bool:
         return self.has_failed or (self.is_closed and not self._due)
 
-    def add(self, due: Iterable[R], foreseen: dict[Any, Sequence[R]] | None = None) -> None:
+    def add(self, due: Iterable[Any], foreseen: dict[Any, Sequence[Any]] | None = None) -> None:
         """`foreseen` may come to be due. Each of its entries replaces the last one of that key."""
         with self._lock:
             self._due |= {r.key: r for r in due if r.key not in self._taken}
@@ -80,10 +72,10 @@ class Backlog(Generic[R]):
             self.is_closed = True
             self._foreseen.clear()
 
-    def take(self, ahead: bool = False) -> list[R]:
+    def take(self, ahead: bool = False) -> list[Any]:
         """What is due. With `ahead`, also what is foreseen."""
         with self._lock:
-            wanted = chain(self._due.values(), self._ahead() if ahead else ())
+            wanted = chain(self._due.values(), *(self._foreseen.values() if ahead else ()))
             taken = {r.key: r for r in wanted if r.key not in self._taken}
             self._taken |= taken.keys()
             self._due = {}
@@ -91,7 +83,7 @@ class Backlog(Generic[R]):
 
     def take_turn(self) -> list[Any]:
         """What an engine is given once it is loaded, in the order that suits it."""
-        requests: list[Any] = self.take(ahead=True)
+        requests = self.take(ahead=True)
         return requests if self.is_judge else by_length(requests)
 
     def deliver(self, results: Sequence[Any]) -> Iterable[GenerationEvent]:
@@ -102,6 +94,3 @@ class Backlog(Generic[R]):
     def fail(self, cause: str) -> Iterator[GenerationEvent]:
         yield ModelFailure(self.model.name, f"{self.model.name} could not generate. {cause}")
         self.has_failed = True
-
-    def _ahead(self) -> Iterator[R]:
-        return chain.from_iterable(self._foreseen.values())

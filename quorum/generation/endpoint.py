@@ -1,16 +1,15 @@
 """Candidates behind an API, called with the judges' limiter, retries and budget."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import Callable
 from contextlib import AsyncExitStack
-from typing import Any
 
 from quorum.config.judge import Endpoint
 from quorum.config.model import ModelConfig
 from quorum.generation.backlog import Backlog
 from quorum.generation.conversation import Conversation
 from quorum.generation.engines.base import Completion, Prompt
-from quorum.generation.requests import GenerationEvent, GenerationRequest, ModelWork
+from quorum.generation.requests import GenerationEvent, GenerationRequest
 from quorum.llm.budget import Budget
 from quorum.llm.caller import Caller
 from quorum.llm.providers.base import Reply, Request
@@ -50,19 +49,21 @@ def can_be_reused(output: Generation, model: ModelConfig, request: GenerationReq
 
 
 async def generate_hosted(
-    work: ModelWork | Backlog[Any], api_key: str | None, store: Store | None, budget: Budget | None
-) -> AsyncIterator[GenerationEvent]:
-    """Each request's output or `NoOutput` as it comes, and a failure if the calls had to stop.
+    backlog: Backlog,
+    api_key: str | None,
+    store: Store | None,
+    budget: Budget | None,
+    emit: Callable[[GenerationEvent], None],
+) -> None:
+    """Emits each request's output or `NoOutput`, and a failure if the calls had to stop.
 
     Calls are recorded in `store`, which is bound to the run.
     """
-    name, endpoint = work.model.name, work.model.endpoint
+    model, name, endpoint = backlog.model, backlog.model.name, backlog.model.endpoint
     assert endpoint is not None
-    backlog = Backlog.of(work)
     # A server gives an adapter a name as if it were a model.
-    served = endpoint.model_copy(update={"model": work.model.adapter or endpoint.model})
+    served = endpoint.model_copy(update={"model": model.adapter or endpoint.model})
     requests: asyncio.Queue[GenerationRequest | None] = asyncio.Queue()
-    finished: asyncio.Queue[Generation | NoOutput | None] = asyncio.Queue()
     n_takers = endpoint.concurrency + _WAITING
 
     async def fetch(caller: Caller) -> None:
@@ -77,14 +78,14 @@ async def generate_hosted(
         while request := await requests.get():
             # Requests that failed before count as one: failing again says nothing of the server.
             subject = "failed before" if request.key in backlog.failed_before else request.key
-            result = await _converse(caller, work.model, request, subject)
+            result = await _converse(caller, model, request, subject)
             if isinstance(result, Stopped):
                 caller.stop(result.reason)
                 return
             if isinstance(result, Missing):
-                finished.put_nowait(NoOutput(request.key, name, result.reason))
+                emit(NoOutput(request.key, name, result.reason))
             else:
-                finished.put_nowait(result)
+                emit(result)
 
     async with AsyncExitStack() as stack:
         writer = Writer(store) if store else None
@@ -99,16 +100,13 @@ async def generate_hosted(
         takers.append(asyncio.create_task(fetch(caller)))
         stack.push_async_callback(_cancel, takers)
         # It also ends at the first error, since the run would wait for that output for ever.
-        everything = asyncio.create_task(asyncio.wait(takers, return_when=asyncio.FIRST_EXCEPTION))
-        everything.add_done_callback(lambda _: finished.put_nowait(None))
-        while result := await finished.get():
-            yield result
-        for taker in everything.result()[0]:
+        ended, _ = await asyncio.wait(takers, return_when=asyncio.FIRST_EXCEPTION)
+        for taker in ended:
             taker.result()
 
     if caller.stopped:
         for failure in backlog.fail(caller.stopped.reason):
-            yield failure
+            emit(failure)
 
 
 async def _cancel(tasks: list[asyncio.Task[None]]) -> None:

@@ -11,9 +11,9 @@ from quorum.config.model import ModelConfig, judge_model
 from quorum.core.errors import QuorumError
 from quorum.core.languages import split_direction
 from quorum.core.wording import counted
-from quorum.execution.cluster import cluster_capacity, ray_cluster
+from quorum.execution.capacity import for_cluster, in_words, needs_of
+from quorum.execution.cluster import ray_cluster
 from quorum.execution.executors import choose_executor
-from quorum.generation.capacity import for_cluster, in_words, needs_of
 from quorum.generation.language_tokens import check_languages, with_language_tokens
 from quorum.generation.weights import check_runnable, resolve
 from quorum.llm.destination import destination
@@ -134,6 +134,8 @@ def _model(model: ModelConfig, in_process: bool, directions: Iterable[tuple[str,
 
 def _cluster(models: Sequence[ModelConfig]) -> Iterator[Diagnosis]:
     import ray
+
+    from quorum.execution.ray_internals import cluster_capacity
 
     total, capacity = ray.cluster_resources(), cluster_capacity()
     where = os.environ.get("RAY_ADDRESS", "a private one on this machine")

@@ -23,7 +23,7 @@ class OutputFeed:
     def __init__(self, outputs: OutputIndex) -> None:
         self._outputs = outputs
         self._entries = {entry.id: entry for entry in outputs.entries}
-        self._backlogs: dict[str, Backlog[GenerationRequest]] = {
+        self._backlogs: dict[str, Backlog] = {
             work.model.fingerprint: Backlog(work.model) for work in outputs.work()
         }
         # For each entry that can still get outputs.
@@ -47,7 +47,7 @@ class OutputFeed:
             backlog.close()
 
     @property
-    def backlogs(self) -> list[Backlog[Any]]:
+    def backlogs(self) -> list[Backlog]:
         return list(self._backlogs.values())
 
     @property
@@ -66,8 +66,8 @@ class OutputFeed:
         return [*(entry.shortage for entry in self._short), *unserved]
 
     def ask(self, demands: Mapping[OutputsId, Demand]) -> None:
-        due: dict[Backlog[GenerationRequest], list[GenerationRequest]] = defaultdict(list)
-        foreseen: dict[Backlog[GenerationRequest], dict[Any, Sequence[GenerationRequest]]] = {}
+        due: dict[Backlog, list[GenerationRequest]] = defaultdict(list)
+        foreseen: dict[Backlog, dict[Any, Sequence[GenerationRequest]]] = {}
         n_entries = Counter(self._sources.values())
         # In the order of the languages.
         for entry in (entry for key, entry in self._entries.items() if key in demands):
@@ -83,12 +83,10 @@ class OutputFeed:
         for backlog, requests in due.items():
             backlog.add(requests, foreseen[backlog])
 
-    def failed(self) -> set[Backlog[GenerationRequest]]:
+    def failed(self) -> set[Backlog]:
         return {backlog for backlog in self._backlogs.values() if backlog.has_failed}
 
-    def offers(
-        self, failed: set[Backlog[GenerationRequest]]
-    ) -> Iterator[tuple[Offer, list[OutputUse]]]:
+    def offers(self, failed: set[Backlog]) -> Iterator[tuple[Offer, list[OutputUse]]]:
         """The new outputs, and their uses. All results of the `failed` backlogs have been added."""
         for entry in list(self._unfinished):
             backlog, start = self._sources.get(entry), self._offered[entry]

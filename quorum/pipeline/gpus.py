@@ -5,7 +5,7 @@ from typing import Any
 
 from quorum.config.model import judge_model
 from quorum.core.wording import counted
-from quorum.generation.capacity import Capacity, for_cluster, replicas_for
+from quorum.execution.capacity import Capacity, for_cluster, replicas_for
 from quorum.generation.requests import ModelWork
 from quorum.pipeline.prepare import Prepared
 

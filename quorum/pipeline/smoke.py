@@ -3,20 +3,18 @@
 import asyncio
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Future
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
-from typing import Any
 
 from quorum.config.judge import JudgeConfig
 from quorum.config.task import Rubric
 from quorum.core.wording import counted
 from quorum.execution.background import BackgroundGeneration
 from quorum.execution.base import Executor
-from quorum.execution.engine_judge import EngineProvider, JudgeBacklog
-from quorum.execution.executors import open_executor
+from quorum.execution.engine_judge import StandaloneProvider
+from quorum.execution.executors import ExecutorName, open_executor
 from quorum.generation.backlog import Backlog
-from quorum.generation.requests import ModelFailure, ModelWork
+from quorum.generation.requests import GenerationEvent, ModelFailure, ModelWork
 from quorum.judging.judge import open_judge
 from quorum.pipeline.doctor import Diagnosis
 from quorum.pipeline.prepare import Access, check_access, prepare
@@ -45,16 +43,16 @@ def smoke(arguments: Sequence[str]) -> Iterator[Diagnosis]:
     access = check_access(prepared.judges, work, prepared.executor)
     for problem in prepared.plan.problems:
         yield Diagnosis("FAIL", "data", problem)
-    open_judges = [judge for judge in access.judges if judge.engine_model]
     for judge in access.judges:
-        if judge not in open_judges:
+        if not judge.engine_model:
             yield asyncio.run(_ask(judge, access.keys[judge.fingerprint]))
+    open_judges = [judge for judge in access.judges if judge.engine_model]
     if work or open_judges:
         # What workers print is shown, as the cause of a crash is there and goes with their node.
         with open_executor(prepared.executor, log_to_driver=True) as executor:
             findings = chain(
-                _generated(executor, [Backlog.of(each) for each in work], access),
-                *(_judged(executor, judge, access) for judge in open_judges),
+                _generate(executor, [Backlog.of(each) for each in work], access),
+                *(_ask_on_engine(judge, prepared.executor) for judge in open_judges),
             )
             for finding in findings:
                 yield finding
@@ -63,62 +61,55 @@ def smoke(arguments: Sequence[str]) -> Iterator[Diagnosis]:
 
 
 async def _ask(
-    config: JudgeConfig, api_key: str | None, engine: EngineProvider | None = None
+    config: JudgeConfig, api_key: str | None, engine: StandaloneProvider | None = None
 ) -> Diagnosis:
     unbatched = config.model_copy(update={"batch": False})
-    async with open_judge(unbatched, api_key, None, shared=engine) as judge:
-        [answer] = await judge.ask([_QUESTION])
+    try:
+        async with open_judge(unbatched, api_key, None, shared=engine) as judge:
+            [answer] = await judge.ask([_QUESTION])
+    finally:
+        if engine:
+            await engine.close()
     if isinstance(answer, Judgment):
         return Diagnosis("ok", config.name, f"{answer.model_version or config.model} answered")
     return Diagnosis("FAIL", config.name, answer.reason)
 
 
-def _judged(executor: Executor, config: JudgeConfig, access: Access) -> Iterator[Diagnosis]:
-    async def ask() -> list[Diagnosis]:
-        engine, loop = EngineProvider(config), asyncio.get_running_loop()
-
-        def call(method: str, *arguments: object) -> Future[Any]:
-            return asyncio.run_coroutine_threadsafe(getattr(engine, method)(*arguments), loop)
-
-        backlog = JudgeBacklog(config, call)
-        figures = loop.run_in_executor(None, list, _generated(executor, [backlog], access))
-        try:
-            answer = await _ask(config, None, engine)
-        finally:
-            backlog.close()
-            await engine.close()
-        return [answer, *await figures]
-
-    yield from asyncio.run(ask())
+def _ask_on_engine(config: JudgeConfig, executor: ExecutorName) -> Iterator[Diagnosis]:
+    engine = StandaloneProvider(config, None, executor)
+    yield asyncio.run(_ask(config, None, engine))
+    yield from _of_engines(engine.events, {config.name: engine.trace})
 
 
-def _generated(
-    executor: Executor, backlogs: Sequence[Backlog[Any]], access: Access
-) -> Iterator[Diagnosis]:
+def _generate(executor: Executor, backlogs: list[Backlog], access: Access) -> Iterator[Diagnosis]:
     generation = BackgroundGeneration(executor, backlogs, access.keys, None, None)
-    uses: dict[str, EngineUse] = {}
+    events, has_ended = [], False
     try:
-        has_ended = False
         while not has_ended:
             time.sleep(0.2)
             has_ended = generation.has_ended
-            for result in generation.take():
-                if isinstance(result, ModelFailure):
-                    yield Diagnosis("FAIL", result.model, result.reason)
-                elif isinstance(result, NoOutput):
-                    yield Diagnosis("FAIL", result.model, f"no output ({result.reason})")
-                elif isinstance(result, Generation):
-                    detail = f"{result.text[:200]!r} ({result.finish_reason})"
-                    yield Diagnosis("ok", result.model, detail)
-                else:
-                    uses[result.key] = result
+            for event in generation.take():
+                events.append(event)
+                if isinstance(event, ModelFailure):
+                    yield Diagnosis("FAIL", event.model, event.reason)
+                elif isinstance(event, NoOutput):
+                    yield Diagnosis("FAIL", event.model, f"no output ({event.reason})")
+                elif isinstance(event, Generation):
+                    detail = f"{event.text[:200]!r} ({event.finish_reason})"
+                    yield Diagnosis("ok", event.model, detail)
     finally:
         generation.stop()
-    for use in (use for use in uses.values() if use.outputs):
+    yield from _of_engines(events, {backlog.model.name: backlog.trace for backlog in backlogs})
+
+
+def _of_engines(
+    events: Sequence[GenerationEvent], traces: Mapping[str, str | None]
+) -> Iterator[Diagnosis]:
+    """Each engine's load time and speed, and the traceback of each that failed."""
+    for use in {e.key: e for e in events if isinstance(e, EngineUse) and e.outputs}.values():
+        load = f"loaded in {use.load_seconds:,.0f} s"
         speed = f"{use.output_tokens / use.generate_seconds:,.0f} tokens/s"
-        figures = (
-            f"loaded in {use.load_seconds:,.0f} s; {speed} on {counted(use.outputs, 'prompt')}"
-        )
-        yield Diagnosis("ok", use.model, figures)
-    for backlog in (backlog for backlog in backlogs if backlog.trace):
-        yield Diagnosis("note", backlog.model.name, f"the whole error follows\n{backlog.trace}")
+        yield Diagnosis("ok", use.model, f"{load}; {speed} on {counted(use.outputs, 'prompt')}")
+    for name, trace in traces.items():
+        if trace:
+            yield Diagnosis("note", name, f"the whole error follows\n{trace}")

@@ -3,22 +3,29 @@
 import json
 import subprocess
 import sys
-import threading
 from itertools import groupby
 
 import pytest
 
-from quorum.execution.cluster import live_nodes, ray_cluster
+from quorum.execution.cluster import ray_cluster
 from tests.support.cluster import Cluster
 from tests.support.commands import ROOT, quorum, report_of, wait_until
-from tests.support.engines import counted_events, events, scripted, wordy, work_for, write_sources
+from tests.support.engines import (
+    counted_events,
+    events,
+    generate,
+    scripted,
+    wordy,
+    work_for,
+    write_sources,
+)
 from tests.support.processes import has_ended
 
 
 def drive(knows_node_types):
     with ray_cluster():
         from quorum.execution import ray_internals
-        from quorum.execution.ray_actors import RayExecutor
+        from quorum.execution.ray_executor import RayExecutor
 
         if not knows_node_types:
             # As under KubeRay, where the autoscaler has a container of its own.
@@ -27,8 +34,8 @@ def drive(knows_node_types):
             work_for(scripted("fits", gpus=1), 4),
             work_for(scripted("huge", gpus=8, node_timeout=5), 4),
         ]
-        results = list(RayExecutor().generate(work, threading.Event()))
-        gpus = sum(node.get("GPU", 0) for node in live_nodes())
+        results = list(generate(RayExecutor(), work))
+        gpus = sum(node.get("GPU", 0) for node in ray_internals.live_nodes())
     outputs = sum(hasattr(each, "text") for each in results)
     print(json.dumps([outputs, gpus, [each.reason for each in results if hasattr(each, "reason")]]))
 

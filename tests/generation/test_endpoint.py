@@ -1,7 +1,7 @@
 import asyncio
-from contextlib import aclosing
 
 from quorum.config.model import ModelConfig
+from quorum.generation.backlog import Backlog
 from quorum.generation.endpoint import generate_hosted
 from quorum.generation.requests import ModelFailure, ModelWork, request_for
 from quorum.llm.budget import Ledger
@@ -20,7 +20,8 @@ def hosted(server, provider="local", model="served", **settings):
 def collect(work, store=None, budget_usd=None, api_key=None):
     async def results():
         budget = None if budget_usd is None else Ledger(budget_usd, store)
-        found = [each async for each in generate_hosted(work, api_key, store, budget)]
+        found = []
+        await generate_hosted(Backlog.of(work), api_key, store, budget, found.append)
         if budget:
             await budget.close()
         return found
@@ -108,8 +109,12 @@ def test_closing_early_stops_the_calls_and_records_those_in_flight(tmp_path):
     store = run_store(tmp_path)
 
     async def first_only(work):
-        async with aclosing(generate_hosted(work, None, store, None)) as results:
-            await anext(results)
+        results = asyncio.Queue()
+        calling = generate_hosted(Backlog.of(work), None, store, None, results.put_nowait)
+        running = asyncio.create_task(calling)
+        await results.get()
+        running.cancel()
+        await asyncio.wait([running])
 
     with Server(latency=0.05) as server:
         asyncio.run(first_only(work_for(hosted(server, concurrency=2), 100)))

@@ -3,13 +3,12 @@
 import json
 import subprocess
 import sys
-import threading
 import time
 from pathlib import Path
 
 import pytest
 
-from tests.support.engines import events, scripted, work_for
+from tests.support.engines import events, generate, scripted, work_for
 
 pytestmark = pytest.mark.slow
 
@@ -36,10 +35,10 @@ def scenarios(folder):
     with ray_cluster(num_cpus=4, num_gpus=2):
         import ray
 
-        from quorum.execution.ray_actors import RayExecutor
+        from quorum.execution.ray_executor import RayExecutor
 
         for scenario, work in plans.items():
-            results = list(RayExecutor().generate(work, threading.Event()))
+            results = list(generate(RayExecutor(), work))
             deadline = time.monotonic() + 30
             while ray.available_resources().get("GPU") != 2 and time.monotonic() < deadline:
                 time.sleep(0.1)

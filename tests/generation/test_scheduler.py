@@ -10,20 +10,20 @@ import pytest
 
 from quorum.execution import scheduler
 from quorum.execution.base import ActorDiedError
-from quorum.execution.local_replicas import LocalSite
-from quorum.execution.replicas import ReplicaPool
+from quorum.execution.capacity import Capacity, replicas_for
+from quorum.execution.columns import request_columns, requests_in
+from quorum.execution.local_executor import LocalExecutor
+from quorum.execution.replica import ReplicaStatus
+from quorum.execution.replica_pool import ReplicaPool
+from quorum.execution.watchdog import Watchdog
 from quorum.generation.backlog import Backlog
-from quorum.generation.capacity import Capacity, replicas_for
-from quorum.generation.columns import request_columns, requests_in
-from quorum.generation.replica import ReplicaStatus
 from quorum.generation.requests import ModelFailure
-from quorum.generation.watchdog import Watchdog
 from quorum.records.outputs import EngineUse, Generation
 from tests.support.commands import wait_until
-from tests.support.engines import Scripted, counted_events, item, scripted, work_for
+from tests.support.engines import Scripted, counted_events, generate, item, scripted, work_for
 
 
-class OneNode(LocalSite):
+class OneNode(LocalExecutor):
     """Like KubeRay with a single GPU: anything seems to fit, and one model gets a node."""
 
     def __init__(self):
@@ -31,17 +31,17 @@ class OneNode(LocalSite):
         self.capacity, self.holder = Capacity([], is_open=True), None
 
     def pool(self, *arguments):
-        return Pending(self, lambda: LocalSite.pool(self, *arguments))
+        return Pending(self, lambda: LocalExecutor.pool(self, *arguments))
 
 
 class Pending:
-    def __init__(self, site, start):
-        self.site, self.start, self.pool, self.requests = site, start, None, []
+    def __init__(self, executor, start):
+        self.executor, self.start, self.pool, self.requests = executor, start, None, []
 
     def advance(self, requests):
         self.requests += requests
-        if self.site.holder is None:
-            self.site.holder, self.pool = self, self.start()
+        if self.executor.holder is None:
+            self.executor.holder, self.pool = self, self.start()
         if self.pool:
             self.pool.advance(self.requests)
             self.requests = []
@@ -49,7 +49,7 @@ class Pending:
     def close(self, drain):
         if self.pool:
             self.pool.close(drain)
-            self.site.holder = None
+            self.executor.holder = None
 
 
 class Staying(Backlog):
@@ -72,9 +72,9 @@ def start():
     """Schedules in the background. Gives the list that the events go to."""
     stop, found = threading.Event(), []
 
-    def start(backlogs, site) -> tuple[list, Future]:
+    def start(backlogs, executor) -> tuple[list, Future]:
         def run():
-            for event in scheduler.schedule(backlogs, site, stop):
+            for event in scheduler.schedule(backlogs, executor, stop):
                 found.append(event)
 
         return found, threads.submit(run)
@@ -85,7 +85,7 @@ def start():
 
 
 def run(*work):
-    return list(scheduler.schedule(work, LocalSite(), threading.Event()))
+    return list(generate(LocalExecutor(), work))
 
 
 def first_look(model, kind=Backlog):
@@ -106,7 +106,7 @@ def unloads(found):
 def test_a_candidate_generates_what_is_foreseen_and_leaves_until_more_is_due(tmp_path, start):
     log = str(tmp_path / "log")
     backlog, rest = first_look(scripted(options={"log": log}))
-    found, ended = start([backlog], LocalSite())
+    found, ended = start([backlog], LocalExecutor())
     wait_until(lambda: unloads(found), 30)
     assert outputs(found) == 6
     backlog.add(rest)
@@ -127,7 +127,7 @@ def test_models_with_one_engine_load_it_once_and_keep_their_names(tmp_path):
 
 def test_a_judge_is_unloaded_after_its_idle_timeout(start):
     judge, _ = first_look(scripted(idle_timeout=0.3), Staying)
-    found, _ = start([judge], LocalSite())
+    found, _ = start([judge], LocalExecutor())
     wait_until(lambda: unloads(found), 30)
     assert found[-1].held_seconds >= 0.3
 
@@ -196,7 +196,7 @@ class Handle:
 def test_a_pool_grows_once_it_is_behind_and_gives_a_lost_replicas_batches_to_the_other(monkeypatch):
     handles, clock = [], [0]
     monkeypatch.setattr(
-        "quorum.execution.replicas.time", SimpleNamespace(monotonic=lambda: clock[0])
+        "quorum.execution.replica_pool.time", SimpleNamespace(monotonic=lambda: clock[0])
     )
 
     def add():

@@ -7,15 +7,15 @@ import pytest
 from quorum.generation.backlog import Backlog
 from quorum.generation.requests import ModelFailure
 from quorum.records.outputs import EngineUse, Generation
-from tests.support.engines import events, scripted, work_for
+from tests.support.engines import events, generate, scripted, work_for
 
 pytestmark = pytest.mark.usefixtures("ray_session")
 
 
 def run(*work, stop=None):
-    from quorum.execution.ray_actors import RayExecutor
+    from quorum.execution.ray_executor import RayExecutor
 
-    return RayExecutor().generate(work, stop or threading.Event())
+    return generate(RayExecutor(), work, stop)
 
 
 def of(kind, results, model=None):

@@ -21,7 +21,7 @@ from quorum.generation.weights import resolve
 from quorum.records.outputs import EngineUse, Generation
 from quorum.store import Store
 from tests.support.commands import report_of, start_quorum, wait_until, write_outputs
-from tests.support.engines import item, smollm2, task
+from tests.support.engines import generate, item, smollm2, task
 from tests.support.processes import actor_under
 
 DEVICE = os.environ.get("QUORUM_TEST_VLLM")
@@ -103,7 +103,7 @@ def test_the_shipped_mistral_settings_load_a_checkpoint_on_the_thread_that_steps
 @pytest.mark.slow
 @needs_vllm
 def test_vllm_generates_inside_map_batches(ray_session):
-    from quorum.execution.ray_actors import RayExecutor
+    from quorum.execution.ray_executor import RayExecutor
 
     on_cpu = {"gpus": 0, "dtype": "float32", "options": {"enforce_eager": True}}
     model = ModelConfig(
@@ -124,7 +124,7 @@ def test_vllm_generates_inside_map_batches(ray_session):
         request_for(model, sampled, story, 1, 0),
     ]
 
-    results = list(RayExecutor().generate([ModelWork(model, requests)], threading.Event()))
+    results = list(generate(RayExecutor(), [ModelWork(model, requests)]))
 
     by_key = {each.key: each for each in results if isinstance(each, Generation)}
     assert len(by_key) == len(requests), results

@@ -6,7 +6,7 @@ import pickle
 import pytest
 
 from quorum.execution.judges import JudgePool, KeyedJudge
-from quorum.execution.ray_actors import RayExecutor
+from quorum.execution.ray_executor import RayExecutor
 from quorum.llm.budget import unsettled_usd
 from quorum.records.calls import Call
 from quorum.records.judgments import Judgment

@@ -2,7 +2,7 @@
 
 import time
 
-from quorum.execution.local import LocalActor
+from quorum.execution.local_executor import LocalActor
 from tests.support.engines import write_sources
 
 

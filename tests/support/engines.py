@@ -2,12 +2,14 @@
 
 import json
 import os
+import threading
 import time
 from collections import Counter
 from pathlib import Path
 
 from quorum.config.model import ModelConfig
 from quorum.config.task import Sampling, Task
+from quorum.generation.backlog import Backlog
 from quorum.generation.engines.base import Completion
 from quorum.generation.requests import ModelWork, request_for
 from quorum.records.outputs import Item
@@ -151,6 +153,14 @@ def task(**sampling):
 def work_for(model, n=10, languages=("german",)):
     items = [item(f"{each} {i}", each, str(i)) for each in languages for i in range(n)]
     return ModelWork(model, [request_for(model, task(), each, 0, 0) for each in items])
+
+
+def generate(executor, work, stop=None):
+    """The scheduler's events for each ModelWork or Backlog."""
+    from quorum.execution.scheduler import schedule
+
+    backlogs = [each if isinstance(each, Backlog) else Backlog.of(each) for each in work]
+    return schedule(backlogs, executor, stop or threading.Event())
 
 
 def events(log):

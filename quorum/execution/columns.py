@@ -1,4 +1,4 @@
-"""Requests and outputs as Arrow tables, with a row for each and a column for each field."""
+"""Requests as an Arrow table for Ray Data, with a row for each and a column for each field."""
 
 from collections.abc import Sequence
 from dataclasses import fields
@@ -7,8 +7,6 @@ import pyarrow as pa
 from pydantic import TypeAdapter
 
 from quorum.generation.requests import GenerationRequest
-from quorum.records.outputs import Generation
-from quorum.store.schema import to_records, to_table
 
 _REQUESTS = TypeAdapter(list[GenerationRequest])
 # Of the item, a worker reads only a dialogue's turns. The others name it.
@@ -26,11 +24,3 @@ def request_columns(requests: Sequence[GenerationRequest]) -> pa.Table:
 
 def requests_in(table: pa.Table) -> list[GenerationRequest]:
     return _REQUESTS.validate_python(table.to_pylist())
-
-
-def generation_columns(generations: Sequence[Generation]) -> pa.Table:
-    return to_table(Generation, generations)
-
-
-def generations_in(table: pa.Table) -> list[Generation]:
-    return to_records(Generation, table) if len(table) else []

@@ -4,8 +4,8 @@ import logging
 from collections import Counter
 
 from quorum.config.model import ModelConfig
-from quorum.generation.capacity import in_words, needs_of
-from quorum.generation.replica import HEARTBEAT_SECONDS, ReplicaStatus
+from quorum.execution.capacity import in_words, needs_of
+from quorum.execution.replica import HEARTBEAT_SECONDS, ReplicaStatus
 from quorum.records.outputs import EngineUse
 
 log = logging.getLogger(__name__)

@@ -97,13 +97,6 @@ def for_cluster(model: ModelConfig, capacity: Capacity) -> ModelConfig:
     return placed
 
 
-def for_this_process(model: ModelConfig) -> ModelConfig:
-    """The model with its engine and batch size decided for the local executor."""
-    engine = "transformers" if model.engine == "auto" else model.engine
-    batch_size = model.batch_size or engine_spec(engine).batch_size
-    return model.model_copy(update={"engine": engine, "batch_size": batch_size, "max_replicas": 1})
-
-
 def _choose_engine(model: ModelConfig, capacity: Capacity) -> str:
     has_gpus = capacity.most("GPU") > 0 or (capacity.is_open and is_installed("vllm"))
     wants_gpu = has_gpus if model.gpus is None else model.gpus > 0

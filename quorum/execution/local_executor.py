@@ -2,18 +2,19 @@
 
 import asyncio
 import gc
+import os
 import sys
 import threading
-from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from functools import partial
 from typing import Any, Self
 
-from quorum.execution.base import ActorDiedError, running_future
-from quorum.execution.local_replicas import LocalSite
-from quorum.execution.scheduler import schedule
-from quorum.generation.backlog import Backlog
-from quorum.generation.requests import GenerationEvent, ModelWork
+from quorum.config.model import ModelConfig
+from quorum.execution.base import ActorDiedError, Pool, Send, running_future
+from quorum.execution.capacity import Capacity, Resources
+from quorum.execution.replica_pool import ReplicaPool
+from quorum.execution.replica_thread import ReplicaThread
+from quorum.generation.engines.registry import engine_spec
 
 if sys.platform == "win32":
     from asyncio import new_event_loop
@@ -25,6 +26,12 @@ _CLOSING_SECONDS = 20
 
 class LocalExecutor:
     """All actors share one event loop. It has its own thread, as a notebook's loop is taken."""
+
+    def __init__(self) -> None:
+        self._cores = os.cpu_count() or 1
+        self.capacity = Capacity([{"CPU": self._cores}])
+        # transformers changes torch's global settings while it loads a model.
+        self._loading = threading.Lock()
 
     def __enter__(self) -> Self:
         self._gc_thresholds = gc.get_threshold()
@@ -48,10 +55,17 @@ class LocalExecutor:
     def start(self, actor_class: type, *arguments: object, restarts: bool = True) -> "LocalActor":
         return LocalActor(actor_class(*arguments), self._loop)
 
-    def generate(
-        self, work: Sequence[ModelWork | Backlog[Any]], stop: threading.Event
-    ) -> Iterator[GenerationEvent]:
-        return schedule(work, LocalSite(), stop)
+    def place(self, model: ModelConfig) -> ModelConfig:
+        engine = "transformers" if model.engine == "auto" else model.engine
+        size = model.batch_size or engine_spec(engine).batch_size
+        return model.model_copy(update={"engine": engine, "batch_size": size, "max_replicas": 1})
+
+    def needs(self, model: ModelConfig) -> Resources:
+        """A model takes all cores unless told otherwise, and so is loaded alone."""
+        return {"CPU": min(model.cpus or self._cores, self._cores)}
+
+    def pool(self, model: ModelConfig, stays_loaded: bool, send: Send) -> Pool:
+        return ReplicaPool(model, lambda: ReplicaThread(model, send, self._loading), send)
 
 
 class LocalActor:

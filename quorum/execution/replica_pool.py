@@ -7,11 +7,10 @@ from concurrent.futures import Future
 from typing import Any, Protocol
 
 from quorum.config.model import ModelConfig
-from quorum.execution.base import ActorDiedError
-from quorum.execution.scheduler import Send
+from quorum.execution.base import ActorDiedError, Send
+from quorum.execution.replica import explain
+from quorum.execution.watchdog import KEEPS_DYING, MOST_DEATHS
 from quorum.generation.engines.registry import engine_spec
-from quorum.generation.replica import explain
-from quorum.generation.watchdog import KEEPS_DYING, MOST_DEATHS
 
 
 class ReplicaHandle(Protocol):
@@ -28,7 +27,7 @@ class ReplicaHandle(Protocol):
 
 
 class ReplicaPool:
-    """See `scheduler.Pool`. A batch is made of whatever waits when a loaded replica has room."""
+    """A `Pool`. A batch is made of whatever waits when a loaded replica has room."""
 
     def __init__(self, model: ModelConfig, start: Callable[[], ReplicaHandle], send: Send) -> None:
         self._start, self._send, self._most = start, send, model.max_replicas

@@ -1,8 +1,7 @@
-"""Replicas on threads of this process, so that the scheduler can time them and stop them."""
+"""A replica on a thread of this process, so that the scheduler can time it and stop it."""
 
 import ctypes
 import gc
-import os
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Future
@@ -12,35 +11,16 @@ from typing import Any
 
 from quorum.config.model import ModelConfig
 from quorum.core.errors import QuorumError
-from quorum.execution.replicas import ReplicaPool
-from quorum.execution.scheduler import Pool, Send
-from quorum.generation.capacity import Capacity, Resources, for_this_process
-from quorum.generation.replica import Replica
+from quorum.execution.base import Send
+from quorum.execution.replica import Replica
 
 _END_SECONDS = 0.2
 _INTERRUPT_SECONDS = 10
 
 
-class LocalSite:
-    """See `scheduler.Site`. A model takes all cores unless told otherwise, and so is alone."""
+class ReplicaThread:
+    """A `ReplicaHandle`. Threads load one at a time, under the lock `loading`."""
 
-    def __init__(self) -> None:
-        self._cores = os.cpu_count() or 1
-        self.capacity = Capacity([{"CPU": self._cores}])
-        # transformers changes torch's global settings while it loads a model.
-        self._loading = threading.Lock()
-
-    def place(self, model: ModelConfig) -> ModelConfig:
-        return for_this_process(model)
-
-    def needs(self, model: ModelConfig) -> Resources:
-        return {"CPU": min(model.cpus or self._cores, self._cores)}
-
-    def pool(self, model: ModelConfig, stays_loaded: bool, send: Send) -> Pool:
-        return ReplicaPool(model, lambda: _Thread(model, send, self._loading), send)
-
-
-class _Thread:
     at_once = 1
 
     def __init__(self, model: ModelConfig, report: Send, loading: threading.Lock) -> None:

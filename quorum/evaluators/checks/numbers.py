@@ -5,13 +5,15 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from functools import cached_property, lru_cache
 
-from quorum.core.number_words import is_spelt_out, knows_multipliers, months_in
+from quorum.core.number_words import is_spelt_out, knows_multipliers, months_in, multiplier_at
 from quorum.core.numbers import Number, numbers_in
 from quorum.core.text import canonical
 from quorum.evaluators.checks.base import PASSED, CheckOutcome, Output, share_sound
 from quorum.evaluators.checks.units import is_converted
 
-_DIGIT = re.compile(r"\d")
+_DIGITS = re.compile(r"\d+")
+# A whole number after a word, with no other digit near: no sign, fraction, group, time or date.
+_PLAIN = re.compile(r"(?:^|(?<=[^\W\d] ))[0-9]{1,9}(?!.{0,2}\d)")
 _HALF_OF_DAY = re.compile(r" ?([ap])\.? ?m\b", re.IGNORECASE)
 _DECADE = re.compile(r"['’]?s\b| ?(?:年代|년대)")
 _DECADES = {*range(20, 100, 10), *range(1920, 2000, 10)}
@@ -19,10 +21,13 @@ _MONTH = re.compile(r" ?[月월]")
 
 
 def check_numbers(output: Output) -> CheckOutcome:
-    if not _DIGIT.search(output.source):
+    if not _DIGITS.search(output.source):
+        return PASSED
+    language = output.language or output.source_language
+    wanted = _plain_numbers(output.source, output.source_language)
+    if wanted and wanted <= _plain_numbers(output.text, language):
         return PASSED
     source = _source(output.source, output.source_language)
-    language = output.language or output.source_language
     lost = _lost(source, _Text(output.text, language))
     if not lost:
         return PASSED
@@ -32,6 +37,16 @@ def check_numbers(output: Output) -> CheckOutcome:
         lost = [number for number in lost if number not in excused]
     total = len(set(map(source.written, source.numbers)))
     return share_sound(total, list(dict.fromkeys(map(source.written, lost))), "lost the number")
+
+
+def _plain_numbers(text: str, language: str) -> set[str]:
+    """A short cut: the text's numbers if each means just what its digits say, and else none."""
+    found = set()
+    for run in _DIGITS.finditer(text := canonical(text)):
+        if not _PLAIN.match(text, run.start()) or multiplier_at(text, run.end(), language):
+            return set()
+        found.add(run[0])
+    return found
 
 
 class _Text:

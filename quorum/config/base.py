@@ -5,7 +5,8 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from quorum.core.errors import invalid, suggestion
+from quorum.core.errors import QuorumError, invalid, suggestion
+from quorum.core.languages import Direction, find_direction
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -40,6 +41,21 @@ def validated(kind: type[M], given: object, where: str) -> M:
         raise invalid(where, error) from None
 
 
+def as_list(value: Any) -> list[Any]:
+    """One value counts as a list of one, and None as an empty list."""
+    if value is None:
+        return []
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
 def text_as_list(given: object) -> object:
     """A validator for a list of texts, which may be written as one text alone."""
     return [given] if isinstance(given, str) else given
+
+
+def valid_direction(given: str) -> Direction:
+    """`find_direction` for a validator, whose ValueError gets the name of its field."""
+    try:
+        return find_direction(given)
+    except QuorumError as error:
+        raise ValueError(str(error)) from None

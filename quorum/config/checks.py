@@ -15,11 +15,10 @@ from pydantic import (
     model_validator,
 )
 
-from quorum.config.base import Settings, text_as_list
+from quorum.config.base import Settings, text_as_list, valid_direction
 from quorum.config.json_schema import validate_schema
 from quorum.config.patterns import validate_pattern
-from quorum.core.errors import QuorumError, suggestion
-from quorum.core.languages import find_direction
+from quorum.core.errors import suggestion
 
 CheckType = Literal[
     "json_structure",
@@ -37,6 +36,7 @@ CheckType = Literal[
 Text = Annotated[str, Field(min_length=1)]
 # Each source term, and the translations of it that are accepted.
 Terms = dict[Text, Annotated[tuple[Text, ...], BeforeValidator(text_as_list), Field(min_length=1)]]
+_JsonSchema = Annotated[dict[str, Any], AfterValidator(validate_schema)]
 
 _COMMON_KEYS = {"type", "name", "blocking", "turn"}
 _KEYS: dict[str, set[str]] = {
@@ -62,22 +62,14 @@ _NEEDS = {
 }
 
 
-def _direction_name(given: str) -> str:
-    try:
-        return find_direction(given).name
-    except QuorumError as error:
-        raise ValueError(str(error)) from None
-
-
 def _language_name(given: str) -> str:
-    name = _direction_name(given)
-    if find_direction(given).source:
+    if (direction := valid_direction(given)).source:
         raise ValueError(f"{given} is a direction. Name one language.")
-    return name
+    return direction.name
 
 
 LanguageName = Annotated[str, AfterValidator(_language_name)]
-DirectionName = Annotated[str, AfterValidator(_direction_name)]
+DirectionName = Annotated[str, AfterValidator(lambda given: valid_direction(given).name)]
 
 
 class Check(Settings):
@@ -92,7 +84,7 @@ class Check(Settings):
     turn: int | None = None
 
     required_keys: tuple[str, ...] | None = None
-    json_schema: dict[str, Any] | None = Field(default=None, alias="schema")
+    json_schema: _JsonSchema | None = Field(default=None, alias="schema")
     allow_fence: bool | None = None
     value: Text | None = None
     values: tuple[Text, ...] | None = Field(default=None, min_length=1)
@@ -138,13 +130,6 @@ class Check(Settings):
         if turn == 0:
             raise ValueError("Turns count from 1, or from -1 for the last.")
         return turn
-
-    @field_validator("json_schema")
-    @classmethod
-    def _is_a_schema(cls, schema: dict[str, Any] | None) -> dict[str, Any] | None:
-        if schema is not None:
-            validate_schema(schema)
-        return schema
 
     @model_validator(mode="after")
     def _keys_suit_the_type(self) -> Self:

@@ -7,12 +7,13 @@ from typing import Any
 from quorum.config.patterns import validate_pattern
 
 
-def validate_schema(schema: dict[str, Any]) -> None:
+def validate_schema(schema: dict[str, Any]) -> dict[str, Any]:
     """Raises ValueError unless the schema is valid and every reference stays inside it."""
     try:
         _validate(json.dumps(schema))
     except (TypeError, RecursionError):
         raise ValueError("The schema must be plain JSON, not too deeply nested.") from None
+    return schema
 
 
 # A suite often repeats one schema in every case, and checking it takes milliseconds.

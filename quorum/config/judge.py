@@ -14,12 +14,11 @@ from pydantic import (
     model_validator,
 )
 
-from quorum.config.base import Settings
+from quorum.config.base import Settings, as_list, valid_direction
 from quorum.config.model_ids import ModelId
-from quorum.core.errors import QuorumError
 from quorum.core.functions import GivenFunction
 from quorum.core.keys import digest
-from quorum.core.languages import find_direction, spellings
+from quorum.core.languages import spellings
 
 # What reports call all judges together, and people's votes. No judge may have these names.
 PANEL, PEOPLE = "panel", "(people)"
@@ -47,12 +46,15 @@ class Price(Settings):
 
 
 class Author(Settings):
-    """Whoever gives facts: a candidate or a judge. `quorum.identity` fills these in."""
+    """The base of a candidate and of a judge: what decides whose stored results it may reuse.
+
+    `quorum.identity` fills these in.
+    """
 
     # What tells it from another of the same settings, such as its address. Empty where nothing
     # does, and None in a run that release 0.1.0 started.
     origin: str | None = None
-    # Set where its facts serve one run alone.
+    # Set where its results may be used by one run only.
     scope: str | None = None
 
 
@@ -193,11 +195,7 @@ class JudgeConfig(Endpoint, Author):
     @field_validator("languages", mode="before")
     @classmethod
     def _directions(cls, given: Any) -> list[str] | None:
-        names = given if isinstance(given, list | tuple) else [given]
-        try:
-            return None if given is None else [str(find_direction(str(name))) for name in names]
-        except QuorumError as error:
-            raise ValueError(str(error)) from None
+        return None if given is None else [str(valid_direction(str(n))) for n in as_list(given)]
 
     def judges_in(self, language: str) -> bool:
         return self.languages is None or not {*spellings(language)}.isdisjoint(self.languages)

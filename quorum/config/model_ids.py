@@ -1,4 +1,4 @@
-"""What a model's id says about it, however a gateway or a cloud has dressed that id up."""
+"""What a model's id says about it, whatever prefix or suffix a gateway or a cloud adds."""
 
 import re
 from typing import NamedTuple

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 from pydantic import Field, field_validator
 
-from quorum.config.base import Settings, validated
-from quorum.core.errors import QuorumError
-from quorum.core.languages import find_direction, spellings
+from quorum.config.base import Settings, valid_direction, validated
+from quorum.core.languages import spellings
 from quorum.io.tables import read_table
 
 _ALIASES = {
@@ -27,10 +26,7 @@ class Shot(Settings):
     @field_validator("language")
     @classmethod
     def _by_name(cls, language: str | None) -> str | None:
-        try:
-            return str(find_direction(language)) if language else None
-        except QuorumError as error:
-            raise ValueError(str(error)) from None
+        return str(valid_direction(language)) if language else None
 
 
 def read_shots(path: str) -> list[Shot]:

@@ -8,7 +8,7 @@ from typing import Any
 from quorum.config.base import validated
 from quorum.config.task import Rubric, Task
 from quorum.core.errors import unknown
-from quorum.core.resources import CONF, config_groups
+from quorum.core.resources import CONF, config_groups, known_name
 from quorum.io.files import read_settings
 
 
@@ -68,7 +68,7 @@ def _changed_rubric(rubric: Rubric | None, given: Any, config_dirs: Sequence[Pat
 
 def _locate(group: str, value: str, folder: Path, config_dirs: Sequence[Path]) -> Path:
     known = config_groups(config_dirs, group)[group]
-    if (name := value if value in known else value.lower()) in known:
+    if (name := known_name(value, known)) in known:
         return known[name]
     path = folder / os.path.expanduser(value)
     if path.suffix or "/" in value:

@@ -1,6 +1,6 @@
 """Where the shipped configuration and examples lie."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parents[1]
@@ -24,3 +24,8 @@ def config_groups(
 def shipped(group: str) -> list[str]:
     """The names of a config group's files."""
     return sorted(path.stem for path in (CONF / group).glob("*.yaml"))
+
+
+def known_name(given: str, known: Container[str]) -> str:
+    """The name in lower case if only that is known, so that `stop=Decide` finds decide.yaml."""
+    return given.lower() if given not in known and given.lower() in known else given

@@ -6,11 +6,11 @@ from functools import cache, reduce
 from pathlib import Path
 from typing import Any
 
+from quorum.config.base import as_list
 from quorum.config.compose.defaults_list import GLOBAL, ConfigFile, with_includes
 from quorum.config.compose.layers import PICKED_BY, SECTIONS, Layer, key_name, merged
 from quorum.config.compose.overrides import warn_of_hydra_setting
 from quorum.config.compose.references import Interpolation, beside, resolved
-from quorum.config.run import listed
 from quorum.core.errors import QuorumError
 from quorum.core.resources import CONF, config_groups
 from quorum.io.files import read_settings, read_text
@@ -89,7 +89,7 @@ class ConfigFiles:
         self._opened.add(path.resolve())
         if settings.pop("hydra", None):
             warn_of_hydra_setting(f"{path}: hydra")
-        picks, defaults = self._split_defaults(listed(settings.pop("defaults", None)), path)
+        picks, defaults = self._split_defaults(as_list(settings.pop("defaults", None)), path)
         header = _PACKAGE_HEADER.match(read_text(path))
         implied = None if name.partition("/")[0] in _PARTS else GLOBAL
         folder = None if path.is_relative_to(CONF) else path.parent

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from quorum.config.base import validated
+from quorum.config.base import as_list, validated
 from quorum.config.compose.files import ConfigFiles
 from quorum.config.compose.layers import Layer, map_text, merged
 from quorum.config.compose.manifests import QUICK_START, user_settings
@@ -21,12 +21,13 @@ from quorum.config.compose.overrides import AXES, Override, parse, swept
 from quorum.config.compose.rivals import with_rivals
 from quorum.config.dataset import DATASETS, DatasetConfig
 from quorum.config.judge import JudgeConfig
-from quorum.config.run import RunConfig, StratumStop, listed
+from quorum.config.run import RunConfig, StratumStop
 from quorum.config.stop import RECORDED, RULES, StopConfig
 from quorum.config.task import Task
 from quorum.config.task_files import load_task
 from quorum.core.errors import QuorumError, unknown
 from quorum.core.languages import EUROPEAN, find_direction, locale_in
+from quorum.core.resources import known_name
 from quorum.io.files import read_document
 
 _WHOLE_RUN = ("store", "run_id", "budget_usd", "executor", "tracker", "tracker_texts")
@@ -83,6 +84,7 @@ def as_yaml(job: RunConfig) -> str:
 
 
 def _job(given: Layer, task: Task, sweeps: Mapping[str, str], files: ConfigFiles) -> RunConfig:
+    """`given` is what the user set, and `sweeps` this job's value of each swept key."""
     settings = merged(files.defaults, given)
     plain = {key: settings[key] for key in RunConfig.model_fields if key in settings}
     is_named = settings["judges"] is not None
@@ -109,7 +111,7 @@ def _job(given: Layer, task: Task, sweeps: Mapping[str, str], files: ConfigFiles
 
 
 def _names(key: str, value: Any) -> list[str]:
-    names = listed(value)
+    names = as_list(value)
     if not all(isinstance(name, str | int | float) and name != "" for name in names):
         raise QuorumError(f"`{key}` takes a name or a list of names, as in {key}=[one,two].")
     return list(dict.fromkeys(map(str, names)))
@@ -143,7 +145,7 @@ def _dataset(section: Layer, task: Task, files: ConfigFiles) -> DatasetConfig:
     name = own.pop("name", _implied_dataset(own) or task.dataset)
     if not isinstance(name, str | int | float):
         raise QuorumError(f"`dataset` takes a name or a path, not a {type(name).__name__}.")
-    name = str(name).lower() if str(name).lower() in known else str(name)
+    name = known_name(str(name), known)
     if name not in known and name not in DATASETS:
         if not (os.path.exists(name) or os.path.splitext(name)[1]):
             raise unknown("data set", name, [*known, *DATASETS])
@@ -164,8 +166,8 @@ def _models(
     anchors = _names("anchor", settings["anchor"])
     named = settings["models"] is not None
     quick_start = files.option("experiment", QUICK_START)
-    default_anchors = anchors if anchor_given else listed(quick_start["anchor"])
-    defaults = [*quick_start["models"], *listed(quick_start["anchor"])]
+    default_anchors = anchors if anchor_given else as_list(quick_start["anchor"])
+    defaults = [*quick_start["models"], *as_list(quick_start["anchor"])]
     typed = _names("models", settings["models"]) if named else defaults
     section = settings.get("model", {})
     judging = [judge.model for judge in judges.values() if judge.engine_model]
@@ -192,7 +194,7 @@ def _stops(section: Layer, files: ConfigFiles) -> Layer:
         raise QuorumError(f"{where} must list strata, such as `- {{language: german, cap: 300}}`.")
     stratum_stops = []
     for entry in map(dict, strata):
-        tasks, names = (tuple(map(str, listed(entry.pop(k, None)))) for k in ("task", "language"))
+        tasks, names = (tuple(map(str, as_list(entry.pop(k, None)))) for k in ("task", "language"))
         settings = _with_rule(entry, files)
         validated(StopConfig, stop.model_dump() | settings, where)
         languages = () if "all" in names else tuple(str(find_direction(name)) for name in names)
@@ -206,9 +208,9 @@ def _with_rule(own: Layer, files: ConfigFiles) -> Layer:
         raise QuorumError(f"stop.{min(recorded)} is Quorum's own record. Leave it out.")
     if "rule" not in own:
         return own
-    name, known = str(own["rule"]), files.groups["stop"]
-    name = name if name in known or name in RULES else name.lower()
-    if name not in known and name not in RULES:
+    known = files.groups["stop"]
+    name = known_name(str(own["rule"]), known)
+    if name not in known and (name := known_name(name, RULES)) not in RULES:
         raise unknown("stop rule", name, {*known, *RULES})
     file = files.option("stop", name)
     rule = str(file.get("rule", files.defaults["stop"] if name in known else name))

@@ -5,11 +5,11 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
+from quorum.config.base import as_list
 from quorum.config.compose.files import ConfigFiles
 from quorum.config.compose.layers import PICKED_BY, SECTIONS, SYNONYMS, Layer, key_name, merged
 from quorum.config.compose.overrides import Override
 from quorum.config.compose.references import Interpolation, references, resolved
-from quorum.config.run import listed
 from quorum.config.stop import StopConfig
 from quorum.core.errors import QuorumError, unknown
 
@@ -18,27 +18,30 @@ QUICK_START = "quickstart"
 
 def user_settings(overrides: Sequence[Override], files: ConfigFiles) -> list[Layer]:
     """One job's settings for each of its tasks, with references resolved and without defaults."""
-    typed = reduce(merged, (_normal(_nested(o.key, o.value), files) for o in overrides), Layer())
+    typed = reduce(merged, (_long_form(_nested(o.key, o.value), files) for o in overrides), Layer())
     if {"path", "source"} & typed.get("dataset", {}).keys():
         typed["dataset"].setdefault("name", "file")
     replaced = typed.keys() - {"experiment"}
     manifest = _group_file("experiment", typed.get("experiment"), files, replaced)
-    typed = _expanded(typed, files, skip={"experiment"})
+    typed = _over_its_files(typed, files, skip={"experiment"})
     if "anchor" in typed and "models" not in typed and manifest.get("models"):
         # With another anchor, or none, the manifest's own is still one of its models.
-        manifest["models"] = [*listed(manifest["models"]), *listed(manifest.get("anchor"))]
-    entries = [_expanded(entry, files, replaced) for entry in manifest.pop("tasks", [])]
+        manifest["models"] = [*as_list(manifest["models"]), *as_list(manifest.get("anchor"))]
+    entries = [_over_its_files(entry, files, replaced) for entry in manifest.pop("tasks", [])]
     if chosen := typed.pop("tasks", None):
         entries = [
-            merged(entry, _expanded(pick, files))
+            merged(entry, _over_its_files(pick, files))
             for pick in chosen
             for entry in [e for e in entries if e["task"]["file"] == pick["task"]["file"]] or [{}]
         ]
-    return [_filled(reduce(_over, (manifest, entry, typed)), files) for entry in entries or [{}]]
+    return [
+        _with_references(reduce(_overlaid, (manifest, entry, typed)), files)
+        for entry in entries or [{}]
+    ]
 
 
-def _over(base: Layer, over: Layer) -> Layer:
-    """Picking another data set or stop rule drops what was set for the old one."""
+def _overlaid(base: Layer, over: Layer) -> Layer:
+    """`merged`, but picking another data set, rule or task drops what was set for the old one."""
     for group, key in PICKED_BY.items():
         old, new = (layer.get(group, {}).get(key) for layer in (base, over))
         if old is not None and new is not None and str(old) != str(new):
@@ -54,7 +57,7 @@ def _nested(key: str, value: Any) -> Layer:
     return reduce(lambda inner, part: {part: inner}, reversed(parts), value)
 
 
-def _normal(settings: Mapping[str, Any], files: ConfigFiles) -> Layer:
+def _long_form(settings: Mapping[str, Any], files: ConfigFiles) -> Layer:
     """Check the top-level keys, and write out their short forms."""
     layer: Layer = {}
     for given, value in settings.items():
@@ -62,7 +65,7 @@ def _normal(settings: Mapping[str, Any], files: ConfigFiles) -> Layer:
             raise unknown("key", given, files.keys)
         is_mapping = isinstance(value, Mapping)
         if key == "task" and (not is_mapping or "task" in value):
-            key, value = "tasks", [_task_entry(entry, files) for entry in listed(value)]
+            key, value = "tasks", [_task_entry(entry, files) for entry in as_list(value)]
         elif key == "dataset" and isinstance(value, list):
             value = {"path": value}
         elif key in PICKED_BY and not is_mapping:
@@ -83,16 +86,16 @@ def _task_entry(entry: Any, files: ConfigFiles) -> Layer:
     task = {"file": task.get("name"), **task}
     if not isinstance(task["file"], str):
         raise QuorumError("Each entry of `tasks` must be a name, or have one under `task`.")
-    return _normal(own | {"task": task}, files)
+    return _long_form(own | {"task": task}, files)
 
 
-def _expanded(
+def _over_its_files(
     layer: Layer, files: ConfigFiles, skip: Collection[str] = (), parents: tuple[object, ...] = ()
 ) -> Layer:
     """Put a layer over the files that it picks, such as its experiment and its preset."""
     groups = (group for group in files.global_groups if group in layer and group not in skip)
     picked = [_group_file(group, layer[group], files, skip, parents) for group in groups]
-    return reduce(_over, [*picked, layer])
+    return reduce(_overlaid, [*picked, layer])
 
 
 def _group_file(
@@ -102,6 +105,7 @@ def _group_file(
     skip: Collection[str],
     parents: tuple[object, ...] = (),
 ) -> Layer:
+    """The settings of `experiment=NAME` or the like. `parents` are the files that led to it."""
     name = resolved({group: name})[group]
     # The quick start only fills gaps, once it is known whether a file brings its own systems.
     if name is None or (group, name) == ("experiment", QUICK_START):
@@ -115,13 +119,13 @@ def _group_file(
         raise QuorumError(f"It extends itself. Check its `{group}`.")
     layers = files.read(config)
     try:
-        whole = reduce(_over, (_normal(layer, files) for layer in layers))
-        return _expanded(whole, files, skip, (*parents, identity))
+        whole = reduce(_overlaid, (_long_form(layer, files) for layer in layers))
+        return _over_its_files(whole, files, skip, (*parents, identity))
     except QuorumError as error:
         raise QuorumError(f"{config}: {error}") from None
 
 
-def _filled(given: Layer, files: ConfigFiles) -> Layer:
+def _with_references(given: Layer, files: ConfigFiles) -> Layer:
     """Resolve references, which may also name a default or a key in a group's file."""
     if not (named := references(given)):
         return given

@@ -13,11 +13,13 @@ from quorum.config.compose.files import ConfigFiles
 from quorum.config.compose.layers import Layer, key_name, merged
 from quorum.config.compose.manifests import user_settings
 from quorum.config.compose.overrides import parse
-from quorum.config.judge import PANEL, PEOPLE, Author, JudgeConfig
+from quorum.config.compose.references import beside
+from quorum.config.judge import PANEL, PEOPLE, JudgeConfig
 from quorum.config.model import ModelConfig
 from quorum.config.shots import read_shots
 from quorum.core.errors import QuorumError, suggestion, unknown
 from quorum.core.registry import Registry
+from quorum.core.resources import known_name
 from quorum.io.files import file_kind, read_settings
 
 log = logging.getLogger(__name__)
@@ -27,6 +29,13 @@ _PLUG_INS = [
     Registry[object]("judge", f"quorum.{kind}", {}) for kind in ("evaluators", "providers")
 ]
 _PATH_KEYS = ("path", "adapter", "shots")
+# The fields that Quorum fills in, and what a user may have meant to set.
+_RECORDED = {
+    "origin": "revision",
+    "scope": "revision",
+    "lessons": "examples",
+    "engine_model": "model.NAME.KEY",
+}
 _API_SETTINGS = ("base_url", "api_key_env", "effort", "region", "project", "base_model")
 
 
@@ -42,8 +51,7 @@ def judges_named(
 ) -> dict[str, JudgeConfig]:
     """A judge that is set up but not named is validated too, so that a typo is not passed over."""
     section = settings.get("judge", {})
-    known = files.groups["judge"]
-    names = [n.lower() if n not in (*section, *known) and n.lower() in known else n for n in names]
+    names = [n if n in section else known_name(n, files.groups["judge"]) for n in names]
     every = {name: _judge(name, settings, files) for name in (*names, *section)}
     return {name: every[name] for name in names}
 
@@ -68,18 +76,16 @@ def _judge(name: str, settings: Layer, files: ConfigFiles) -> JudgeConfig:
         file if file.get("provider", name) == provider else {},
         {"name": name, **own},
     )
-    if "engine_model" in own:
-        raise QuorumError(f"judge.{name}.engine_model is Quorum's own record. Use model.NAME.KEY.")
-    if "lessons" in own:
-        raise QuorumError(f"judge.{name}.lessons is Quorum's own record. Set `examples` instead.")
-    judge = validated(JudgeConfig, reduce(merged, layers), f"judge.{name}")
-    _refuse_records(judge, f"judge.{name}")
+    where = f"judge.{name}"
+    judge = validated(JudgeConfig, _without_records(reduce(merged, layers), where), where)
     return _with_model(judge, settings, files) if provider == "engine" else judge
 
 
-def _refuse_records(author: Author, where: str) -> None:
-    if key := next((key for key in Author.model_fields if getattr(author, key)), None):
-        raise QuorumError(f"{where}: `{key}` is Quorum's own record. Set `revision` instead.")
+def _without_records(settings: Layer, where: str) -> Layer:
+    for key, instead in _RECORDED.items():
+        if settings.get(key):
+            raise QuorumError(f"{where}: `{key}` is Quorum's own record. Set `{instead}` instead.")
+    return settings
 
 
 def _with_model(judge: JudgeConfig, settings: Layer, files: ConfigFiles) -> JudgeConfig:
@@ -152,8 +158,7 @@ def models_named(
         if isinstance(everything.get("shots"), str):
             everything["shots"] = read_shots(everything["shots"])
         where = typed if _is_model_file(typed) else f"model.{name}"
-        found[name] = validated(ModelConfig, everything, where)
-        _refuse_records(found[name], where)
+        found[name] = validated(ModelConfig, _without_records(everything, where), where)
     return found
 
 
@@ -174,9 +179,8 @@ def _model_file(typed: str, has_settings: bool, files: ConfigFiles) -> Mapping[s
         return files.option("model", typed)
     if _is_model_file(typed):
         document = read_settings(typed)
-        paths = (key for key in _PATH_KEYS if isinstance(document.get(key), str))
-        beside = {key: Path(typed).parent / document[key] for key in paths}
-        return document | {key: str(path) for key, path in beside.items() if os.path.exists(path)}
+        paths = document.keys() & _PATH_KEYS
+        return document | {key: beside(Path(typed).parent, document[key]) for key in paths}
     if "/" in typed or os.path.isdir(typed):
         return {"path": typed}
     return {} if has_settings else None

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
+from quorum.config.base import as_list
 from quorum.config.compose.layers import SYNONYMS
 from quorum.config.compose.values import between_commas, plain, read_value, sweep_values
-from quorum.config.run import listed
 from quorum.core.errors import QuorumError
 from quorum.core.text import well_formed
 
@@ -44,7 +44,7 @@ def parse(
     for argument in rest:
         key, _, text = argument.lstrip("+").partition("=")
         if key == "hydra.searchpath":
-            config_dirs += [str(url).removeprefix("file://") for url in listed(read_value(text))]
+            config_dirs += [str(url).removeprefix("file://") for url in as_list(read_value(text))]
         elif (key, text.upper()) == ("hydra.mode", "MULTIRUN"):
             flags.multirun = True
         elif key.lstrip("~").startswith(("hydra.", "hydra/")):

@@ -278,15 +278,6 @@ def variety_name(language: Language, locale: str) -> str:
     return f"{head}{tag.territory_name()})"
 
 
-@lru_cache(maxsize=4096)
-def locale_label(locale: str) -> str:
-    """The variety of a run that 0.1.0 started. It drops a script, unlike `variety_name`."""
-    import langcodes
-
-    code, _, region = locale.partition("-")
-    return langcodes.Language.make(code, territory=region).display_name()
-
-
 def direction_name(source: str, target: str) -> str:
     """A direction's identity: "czech-ukrainian", or the target alone if the source is English."""
     return target if source == ENGLISH.name else f"{source}-{target}"

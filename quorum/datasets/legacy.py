@@ -6,6 +6,7 @@ No reader knows of this. Its loader hands them inputs that they read as that rel
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from operator import attrgetter
 from xml.etree.ElementTree import Element
 
@@ -13,7 +14,6 @@ from quorum.config.dataset import DatasetConfig
 from quorum.config.task import Task
 from quorum.core.errors import QuorumError
 from quorum.core.grouping import grouped
-from quorum.core.languages import locale_label
 from quorum.datasets import cells, conversations
 from quorum.datasets.columns import error_columns
 from quorum.datasets.conversations import Conversation
@@ -35,9 +35,18 @@ def load_dataset(
     for entries in grouped(loader.entries, attrgetter("direction")).values():
         is_named = ids_repeat(entries, attrgetter("locale"))
         for entry in entries:
-            named = is_named and entry.locale and locale_label(entry.locale)
+            named = is_named and entry.locale and _locale_label(entry.locale)
             entry.variety = named or entry.variety or entry.language.name.title()
     return replace(assemble(loader, context), unread=None)
+
+
+@cache
+def _locale_label(locale: str) -> str:
+    """Unlike `variety_name`, it leaves out the script."""
+    import langcodes
+
+    code, _, region = locale.partition("-")
+    return langcodes.Language.make(code, territory=region).display_name()
 
 
 class _Loader(Loader):

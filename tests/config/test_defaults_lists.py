@@ -94,3 +94,12 @@ def test_a_models_adapter_and_shots_start_from_the_manifests_folder(tmp_path):
     }
     model = job_of(tmp_path, files).models["phi-4"]
     assert (model.adapter, model.shots[0].output) == (str(tmp_path / "lora"), "Hallo")
+
+
+def test_a_columns_name_or_a_shots_text_is_no_path(tmp_path):
+    text = (
+        "dataset: {path: t.csv, columns: {source: src}}\nmodels: [phi-4]\n"
+        "model: {phi-4: {shots: [{source: src, output: x}]}}"
+    )
+    job = job_of(tmp_path, {"a.yaml": text, "src/x.txt": ""})
+    assert (job.dataset.columns.source, job.models["phi-4"].shots[0].source) == ("src", "src")

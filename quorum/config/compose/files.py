@@ -115,6 +115,8 @@ class ConfigFiles:
     def _located(self, folder: Path | None, value: Any, key: str = "") -> Any:
         """Start paths from the file's folder, and mark the references to resolve later."""
         if isinstance(value, dict):
+            # Under these keys, `source` is a column's name or a text.
+            folder = None if key in ("columns", "shots") else folder
             return {
                 name: self._located(folder, member, key if key == "outputs" else key_name(name))
                 for name, member in value.items()

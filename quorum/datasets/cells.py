@@ -63,7 +63,7 @@ def answer(row: Row, column: str, kind: TaskKind) -> str:
             return found
         if cell.startswith("[{"):
             raise _not_text(row, "output", value)
-    # A CSV file turns an object into text, which a model could have written, but for its own name.
+    # In a CSV file an object is text. One that names the row's own model is a log, not an answer.
     is_suspect = (system := row["system"].strip()) and system in cell and "model" in cell
     if is_suspect and isinstance(value := structure(cell), dict) and system == value.get("model"):
         raise _not_text(row, "output", value)
@@ -93,6 +93,7 @@ def answer_in(value: Any) -> str | None:
 
 
 def content_text(content: Any) -> str | None:
+    """A message's content, which may be a list of parts. None for an object that has no text."""
     if isinstance(content, dict):
         content = content.get("answer", content.get("text", content))
     if isinstance(content, list):
@@ -105,15 +106,7 @@ def references(row: Row, columns: Sequence[str], kind: TaskKind) -> tuple[str, .
     """The references that are not blank. One cell may list several, or hold them by name."""
     texts: list[object] = []
     for column in columns:
-        cell = row[column].lstrip()
-        if column == "references" and (cell.startswith("[") or isinstance(row[column], Nested)):
-            several = parsed(cell, f"{row.where}: references")
-        elif kind.translates and not row["source"].lstrip().startswith(("[", "{")):
-            several = structure(cell) if column == "references" or cell[:1] == "[" else None
-            is_text = isinstance(several, list) and not any(isinstance(t, str) for t in several)
-            several = None if is_text else several
-        else:
-            several = None
+        several = _several_references(row, column, kind)
         if isinstance(several, dict):
             # WMT25 wraps each reference in an object, and WMT26 does not.
             several = [r.get("ref", r) if isinstance(r, dict) else r for r in several.values()]
@@ -121,6 +114,20 @@ def references(row: Row, columns: Sequence[str], kind: TaskKind) -> tuple[str, .
     if not all(isinstance(text, str | None) for text in texts):
         raise row.error("references must be a list of texts.")
     return tuple(text for text in texts if isinstance(text, str) and text.strip())
+
+
+def _several_references(row: Row, column: str, kind: TaskKind) -> Any:
+    """The list or mapping in the cell. None where the cell is one reference."""
+    is_list = row[column].lstrip().startswith("[")
+    if column == "references" and (is_list or isinstance(row[column], Nested)):
+        return parsed(row[column].lstrip(), f"{row.where}: references")
+    # An answer to a prompt may be JSON itself, and so may the translation of JSON.
+    may_be_json = not kind.translates or row["source"].lstrip().startswith(("[", "{"))
+    if may_be_json or not (is_list or column == "references"):
+        return None
+    several = structure(row[column].lstrip())
+    has_no_text = isinstance(several, list) and not any(isinstance(t, str) for t in several)
+    return None if has_no_text else several
 
 
 def metadata(row: Row, names: Mapping[str, str]) -> dict[str, str]:
@@ -140,6 +147,7 @@ def structure(cell: str) -> Any:
 
 
 def parsed(cell: str, where: str) -> Any:
+    """The one value in a cell, as JSON or as Python prints it."""
     try:
         values = [value for _, value in json_values(cell, where)]
     except QuorumError:

@@ -96,7 +96,7 @@ def _read_tables(paths: list[str], loader: Loader) -> None:
                 raise
             hint = "For text files of one segment a line, use dataset.source= and dataset.outputs=."
             raise QuorumError(f"{error} {hint}") from None
-        loader.entries[start:] = read[path] = _not_yet_asked(loader.entries[start:], questions)
+        loader.entries[start:] = read[path] = _without_repeats(loader.entries[start:], questions)
     if loader.config.systems != () and (rivals := doubts.rival_references(read)):
         loader.refuse(
             QuorumError(
@@ -113,8 +113,8 @@ def _read_tables(paths: list[str], loader: Loader) -> None:
         loader.notes.append("Some files have no ids, so items were matched by their source text.")
 
 
-def _not_yet_asked(entries: list[Entry], questions: dict[tuple[str, str], Entry]) -> list[Entry]:
-    """Without the questions that an earlier file has too, as each model's batch repeats them."""
+def _without_repeats(entries: list[Entry], questions: dict[tuple[str, str], Entry]) -> list[Entry]:
+    """Drops the questions that an earlier file has too, and adds this file's to `questions`."""
     own = {(e.direction, e.item_id): e for e in entries if e.item_id and e.system is None}
     repeated = {
         id(entry)

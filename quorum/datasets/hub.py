@@ -18,7 +18,7 @@ from quorum.io.tables import Row, Table, as_table
 
 
 def read_hub(loader: Loader) -> None:
-    client = _open(loader)
+    client = _client(loader)
     if "{" not in (subset := loader.config.subset or ""):
         language = common_language(subset)
         guess = direction_in_path(subset) or (Direction(None, language) if language else None)
@@ -43,8 +43,8 @@ def read_arenahard_eu(loader: Loader) -> None:
     read_hub(loader)
 
 
-def _open(loader: Loader) -> HubClient:
-    """Fills in the data set's default id, subset and split."""
+def _client(loader: Loader) -> HubClient:
+    """It first gives `loader.config` the data set's default id, subset and split."""
     config = loader.config
     defaults = read_document(CONF / "dataset" / f"{config.name}.yaml")
     update = {key: getattr(config, key) or defaults[key] for key in ("id", "subset", "split")}
@@ -64,7 +64,10 @@ def _subset(config: DatasetConfig, language: Language) -> str:
 
 
 def _each_direction(loader: Loader, read: Callable[[Direction], None]) -> None:
-    """By default the 26, or where one of them is the source, English in its place."""
+    """Reads each direction, and records those that fail.
+
+    The default is the 26 languages. If one of them is the source, English takes its place.
+    """
     source = loader.default_source
     every = [Direction(None, ENGLISH if one == source else one) for one in EUROPEAN]
     by_name = {
@@ -94,7 +97,7 @@ def _nests_texts(row: dict[str, object]) -> bool:
 def read_flores(loader: Loader) -> None:
     if not loader.traits.translates:
         raise QuorumError("FLORES+ holds sentences to translate. Use it with task=translation.")
-    client = _open(loader)
+    client = _client(loader)
 
     @cache
     def sentences(language: Language) -> dict[str, Row]:

@@ -98,14 +98,18 @@ def _item(dataset: str, item_id: str, rows: Sequence[Entry]) -> Item:
 
 def _agreed(rows: Sequence[Entry], part: str) -> Entry:
     """The first row that has this part of the item. Others that have it must agree."""
-    having = [(row, text) for row in rows if (text := "".join(getattr(row, part) or "").strip())]
-    for row, text in having[1:]:
-        if text != having[0][1]:
+    first, agreed = rows[0], ""
+    for row in rows:
+        value = getattr(row, part) or ""
+        text = (value if isinstance(value, str) else "".join(value)).strip()
+        if text and not agreed:
+            first, agreed = row, text
+        elif text and text != agreed:
             raise QuorumError(
-                f"{row.where}: id {row.item_id} has another {part} than at {having[0][0].where}, "
+                f"{row.where}: id {row.item_id} has another {part} than at {first.where}, "
                 "so the rows are misaligned. Give the same item the same id for every system."
             )
-    return having[0][0] if having else rows[0]
+    return first
 
 
 def _output(entry: Entry, item: Item) -> Output:

@@ -33,6 +33,8 @@ from quorum.records.outputs import Generation, Item, provided_generation
 
 @dataclass(frozen=True)
 class Dataset:
+    """The items that a run asked for, and the outputs that the data has for them."""
+
     # By `direction_name`, in file order.
     items: dict[str, list[Item]]
     # By system and item key, as the file has them. Empty when models must generate.
@@ -114,16 +116,18 @@ def assemble(loader: Loader, context: int) -> Dataset:
 
 def _fill_in_sources(loader: Loader) -> None:
     """Where the data does not name the source language, the run's settings do."""
-    asked = grouped(loader.asked.values(), lambda direction: direction.target)
-    for entry in loader.entries:
-        if not entry.source_language:
-            stated = {d.source or loader.source_language for d in asked.get(entry.language, ())}
-            sources = {source or ENGLISH for source in stated}
-            entry.source_language = sources.pop() if len(sources) == 1 else loader.default_source
-            if not loader.source_language and not any(stated):
-                loader.assumed_english.add(entry.direction)
-        # A prompt and its answer in one language are no direction.
-        if not loader.traits.translates and entry.source_language == entry.language:
+    unstated = (entry for entry in loader.entries if not entry.source_language)
+    for target, entries in grouped(unstated, lambda entry: entry.language).items():
+        asked = [direction for direction in loader.asked.values() if direction.target == target]
+        sources = {direction.source or loader.default_source for direction in asked}
+        source = sources.pop() if len(sources) == 1 else loader.default_source
+        for entry in entries:
+            entry.source_language = source
+        if not loader.source_language and not any(direction.source for direction in asked):
+            loader.assumed_english.add(entries[0].direction)
+    # A prompt and its answer in one language are no direction.
+    for entry in () if loader.traits.translates else loader.entries:
+        if entry.source_language == entry.language:
             entry.source_language = ENGLISH
 
 

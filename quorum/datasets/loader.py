@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from xml.etree.ElementTree import Element
 
 from quorum.config.dataset import DatasetConfig
-from quorum.config.kinds import TaskKind
 from quorum.config.task import Task
 from quorum.core.errors import QuorumError
 from quorum.core.language_id import language_other_than
@@ -34,7 +33,8 @@ class Loader:
     def __init__(
         self, config: DatasetConfig, task: Task, languages: Sequence[str], source: str | None
     ) -> None:
-        self.config, self.task, self.kind = config, task, task.kind
+        self.config, self.task = config, task
+        self.kind, self.traits = task.kind, task.traits
         # Each value of the setting `language`, with its direction, and its locale such as "pt-BR".
         self.asked = {text: find_direction(text) for text in languages}
         self.locales = {text: locale_in(text, one.target) for text, one in self.asked.items()}
@@ -64,10 +64,6 @@ class Loader:
         self.skip_incomplete = config.skip_incomplete
         # Each names a column or file that may hold unread outputs, and says how to have them read.
         self.unread: list[str] = []
-
-    @property
-    def traits(self) -> TaskKind:
-        return self.task.traits
 
     @property
     def mapped(self) -> dict[str, str]:
@@ -102,7 +98,7 @@ class Loader:
             self.notes.append(f"{what} are left out: {count}.")
 
     def choose(self, offered: Collection[Direction]) -> list[Direction]:
-        """Those that the run asks for, for a layout that can leave the others unread."""
+        """Those of the data's directions that the run asks for, so that others can stay unread."""
         by_name = {direction.name: direction for direction in offered}
         self.offered += (name for name in by_name if name not in self.offered)
         if not self.directions:

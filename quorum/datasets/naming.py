@@ -17,7 +17,7 @@ _WORDS = re.compile(r"an|as|may|mon|my|no|or|run|sin|so|sun|to")
 
 
 def common_language(text: str) -> Language | None:
-    """Nearly any three letters are some language's code, so only the widely written ones count."""
+    """Only one with a two-letter code or a FLORES+ tag, as almost any three letters are a code."""
     language = parse_language(text)
     is_tag = re.fullmatch(r"[a-z]{3}_[A-Z][a-z]{3}", text)
     return language if language and (len(language.iso639_1) == 2 or is_tag) else None
@@ -55,7 +55,7 @@ def language_of_extension(path: str) -> Language | None:
 
 
 def language_of_column(table: Table, column: str) -> Language | None:
-    """Beyond the default languages the cells must agree: `no`, `ht` and `Yi` are codes too."""
+    """The language that a heading names. For one such as `no` or `Yi`, the cells must be in it."""
     language = common_language(column)
     if not language or language in (ENGLISH, *EUROPEAN):
         return language

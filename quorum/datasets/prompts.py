@@ -1,12 +1,11 @@
 """What a candidate is asked, and how its reply becomes the answer that is judged."""
 
+import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import chain
-
-from pydantic import TypeAdapter
 
 from quorum.config.checks import Check
 from quorum.config.model import ModelConfig
@@ -26,7 +25,7 @@ _CONTEXT = "For reference only, this comes before the user's text:\n\n{context}"
 
 
 def system_prompt(task: Task, item: Item) -> str | None:
-    """It ends with the context, if the task gives that and has no slot for it."""
+    """The task's, filled in. Context that is to be given and has no slot goes at its end."""
     parts = [task.system]
     if task.give_context and item.context and "{context}" not in task.prompt + (task.system or ""):
         parts.append(_CONTEXT)
@@ -42,7 +41,7 @@ def history(task: Task, item: Item) -> list[tuple[str, str]]:
 
 
 def shot_turns(task: Task, item: Item, shots: Iterable[Shot]) -> list[tuple[str, str]]:
-    """Each is prompted as the item is, but with its own source and metadata."""
+    """Few-shot examples as messages. Each fills the prompt with its own source and metadata."""
     turns = []
     for shot in shots:
         own = replace(item, item_id="", doc_id=None, context=None, metadata=shot.metadata)
@@ -72,9 +71,8 @@ def _fill(template: str, task: Task, item: Item, source: str) -> str:
 
     def value(slot: re.Match[str]) -> str:
         if slot[2]:
-            return next(
-                (v for name, v in _columns(item).items() if fold(name) == fold(slot[2])), ""
-            )
+            cells = (cell for name, cell in _columns(item).items() if fold(name) == fold(slot[2]))
+            return next(cells, "")
         return values[slot[1] or "source_language"]
 
     return _SLOT.sub(value, template)
@@ -91,6 +89,7 @@ def metadata_slots(templates: Iterable[str | None]) -> list[str]:
 
 
 def is_filled(slot: str, task: Task) -> bool:
+    """Whether the task's prompts have a value for a slot such as `{source}`."""
     return bool(_SLOT.fullmatch(slot)) and (task.give_context or slot != "{context}")
 
 
@@ -108,6 +107,7 @@ def shown_columns(
 
 
 def with_materials(item: Item, columns: Sequence[str]) -> Item:
+    """The item with these of its columns marked to be shown to judges and labellers."""
     cells = _columns(item)
     return replace(item, materials={name: cells[name] for name in columns if name in cells})
 
@@ -157,12 +157,7 @@ def _parse_rubric(text: str) -> Rubric:
 
 @lru_cache(maxsize=16_384)
 def _parse_checks(text: str) -> tuple[Check, ...]:
-    return _checks_adapter().validate_json(text)
-
-
-@lru_cache(maxsize=1)
-def _checks_adapter() -> TypeAdapter[tuple[Check, ...]]:
-    return TypeAdapter(tuple[Check, ...])
+    return tuple(map(Check.model_validate, json.loads(text)))
 
 
 def transcript(item: Item, replies: Sequence[str]) -> str:

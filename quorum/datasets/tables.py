@@ -1,4 +1,8 @@
-"""Read long, wide and parallel tables into entries."""
+"""Read tables into entries.
+
+A long table has a row for each item and system. A wide one has a row for each item and a column
+for each system, and a parallel one a column for each language.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -34,42 +38,73 @@ def add_table(loader: Loader, table: Table, direction: Direction | None = None) 
             table = layout.reshape(table, loader)
     if not table.rows:
         return None
+    by_language = _language_columns(table, loader)
+    origin, *more_origins = loader.sources
+    targets = [language for language in by_language if language != origin]
     source = reference = None
-    targets = [direction.target for direction in loader.directions or ()]
-    if by_language := columns.language_columns(table, targets and [*targets, *loader.sources]):
-        if rare := by_language.keys() - {ENGLISH, *EUROPEAN}:
-            names = (f"{by_language[one]} ({one.name})" for one in by_language if one in rare)
-            loader.notes.append(f"Columns read as languages: {', '.join(names)}.")
-        origin, *more = loader.sources
-        targets = [language for language in by_language if language != origin]
-        if not loader.traits.translates or more or len(targets) != 1:
-            loader.entries += _parallel(table, loader, by_language)
-            spare = columns.spare_columns(table, ("source", *by_language.values()), loader.inputs)
-            loader.unread += doubts.unread_outputs(table, spare, min(by_language.values()), ())
-            return None
-        # With one target, further columns may be systems.
+    # With one target, further columns may be systems, so the table is read as a wide one.
+    if loader.traits.translates and len(targets) == 1 and not more_origins:
         source = None if origin == ENGLISH else _source_column(table, by_language, origin)
         reference = by_language[targets[0]]
         if "source" not in table.columns or not direction or direction.target != targets[0]:
             direction = Direction(origin, targets[0])
+    elif by_language:
+        loader.entries += _parallel(table, loader, by_language)
+        spare = columns.spare_columns(table, ("source", *by_language.values()), loader.inputs)
+        loader.unread += doubts.unread_outputs(table, spare, min(by_language.values()), ())
+        return None
     roles = columns.find_roles(table, loader.config, source, reference, loader.inputs)
+    _check_reading(table, roles, loader)
+    for row, found in _with_directions(table, roles, direction, loader):
+        loader.entries += _entries(table, row, roles, found, loader)
+    return table.headings[roles.references[0]] if len(roles.references) == 1 else None
+
+
+def _language_columns(table: Table, loader: Loader) -> dict[Language, str]:
+    targets = [direction.target for direction in loader.asked.values()]
+    found = columns.language_columns(table, targets and [*targets, *loader.sources])
+    if rare := [f"{found[one]} ({one.name})" for one in found if one not in (ENGLISH, *EUROPEAN)]:
+        loader.notes.append(f"Columns read as languages: {', '.join(rare)}.")
+    return found
+
+
+def _check_reading(table: Table, roles: columns.Roles, loader: Loader) -> None:
+    """Refuses what looks misread, and notes what was guessed."""
     for error in doubts.misreadings(table, roles, loader.config):
         loader.refuse(error)
     if roles.source and not (roles.output or roles.systems):
         loader.unread += doubts.unread_outputs(table, roles.unused, roles.source, roles.references)
-    if "language" not in table.columns:
+    if loader.config.systems is not None or "system" in table.columns:
+        return
+    if roles.systems:
+        loader.notes.append(f"Columns read as systems' outputs: {', '.join(roles.systems)}.")
+    if unused := [table.headings[column] for column in roles.unused]:
+        loader.notes.append(
+            f"Columns of {file_name(table.path)} kept as metadata: {', '.join(unused)}. "
+            "dataset.systems= names the columns that hold outputs."
+        )
+
+
+def _with_directions(
+    table: Table, roles: columns.Roles, default: Direction | None, loader: Loader
+) -> Iterator[tuple[Row, Direction]]:
+    """The source language is that of its own column, or else of a pair, or of the default."""
+    if not (has_languages := "language" in table.columns):
         texts = [row[roles.source] for row in table.rows] if roles.source else []
-        direction = loader.direction_or_english(table.path, direction, texts)
-    if loader.config.systems is None and "system" not in table.columns:
-        loader.notes += _notes(table, roles)
+        default = loader.direction_or_english(table.path, default, texts)
     is_pair = fold(table.headings.get("language", "")) in map(fold, columns.PAIR_COLUMNS)
     for row in _answered(table, roles, loader):
-        found = (
-            _cell(row, "language", loader, is_pair) if "language" in table.columns else direction
-        )
-        if found and (found := _with_source(row, found, direction, loader)):
-            loader.entries += _entries(table, row, roles, found, loader)
-    return table.headings[roles.references[0]] if len(roles.references) == 1 else None
+        found = _direction_in(row, "language", loader, is_pair) if has_languages else default
+        if not found:
+            continue
+        if not row["source_language"].strip():
+            source = default.source if default and default.target == found.target else None
+            yield row, Direction(found.source or source, found.target)
+        elif stated := _direction_in(row, "source_language", loader):
+            if has_languages and found.source not in (None, stated.target):
+                pair = row["language"]
+                raise row.error(f"source_language contradicts the pair {pair}. Fix either.")
+            yield row, Direction(stated.target, found.target)
 
 
 def _answered(table: Table, roles: columns.Roles, loader: Loader) -> list[Row]:
@@ -92,17 +127,6 @@ def _answered(table: Table, roles: columns.Roles, loader: Loader) -> list[Row]:
         loader.skip_incomplete = True
         loader.note_left_out(f"Rows of {name} with an error and no output", failed)
     return rows
-
-
-def _notes(table: Table, roles: columns.Roles) -> Iterator[str]:
-    """What was guessed."""
-    if roles.systems:
-        yield f"Columns read as systems' outputs: {', '.join(roles.systems)}."
-    if unused := [table.headings[column] for column in roles.unused]:
-        yield (
-            f"Columns of {file_name(table.path)} kept as metadata: {', '.join(unused)}. "
-            "dataset.systems= names the columns that hold outputs."
-        )
 
 
 def _parallel(table: Table, loader: Loader, by_language: dict[Language, str]) -> Iterator[Entry]:
@@ -142,20 +166,8 @@ def _source_column(table: Table, by_language: dict[Language, str], origin: Langu
     return "source" if is_own and "source" in table.columns else by_language.get(origin)
 
 
-def _with_source(
-    row: Row, found: Direction, fallback: Direction | None, loader: Loader
-) -> Direction | None:
-    """The source language is that of its own column, of a pair, or of the file's name."""
-    if row["source_language"].strip():
-        stated = _cell(row, "source_language", loader)
-        if stated and found.source not in (None, stated.target) and found is not fallback:
-            raise row.error(f"source_language contradicts the pair {row['language']}. Fix either.")
-        return stated and Direction(stated.target, found.target)
-    return fallback if fallback and not found.source and fallback.target == found.target else found
-
-
-def _cell(row: Row, column: str, loader: Loader, is_pair: bool = False) -> Direction | None:
-    """None for an unknown language, if the user chose among the others."""
+def _direction_in(row: Row, column: str, loader: Loader, is_pair: bool = False) -> Direction | None:
+    """An unknown language is refused. If the run names its languages, it gives None instead."""
     text = row.filled(column)
     if direction := parse_direction(text, is_pair=is_pair):
         return direction
@@ -167,6 +179,7 @@ def _cell(row: Row, column: str, loader: Loader, is_pair: bool = False) -> Direc
 
 
 def _entry(table: Table, row: Row, direction: Direction, metadata: Mapping[str, str]) -> Entry:
+    """What a row of any table says about its item, apart from the texts."""
     return Entry(
         where=row.where,
         language=direction.target,
@@ -183,6 +196,7 @@ def _entry(table: Table, row: Row, direction: Direction, metadata: Mapping[str, 
 def _entries(
     table: Table, row: Row, roles: columns.Roles, direction: Direction, loader: Loader
 ) -> list[Entry]:
+    """One for a row of a long table, and one for each system in a row of a wide one."""
     entry = _entry(table, row, direction, roles.metadata)
     entry.references = cells.references(row, roles.references, loader.traits)
     if roles.references and not entry.locale:

@@ -22,6 +22,7 @@ def matches(path: str) -> bool:
 
 
 def read_together(paths: Sequence[str], loader: Loader) -> None:
+    """Files of one direction compete if they share most units, or one's are all in the others."""
     read = [(path, entry) for path in paths for entry in _entries(path, loader)]
     for direction, pairs in grouped(read, lambda pair: pair[1].direction).items():
         files = {path: [e for _, e in own] for path, own in grouped(pairs, lambda p: p[0]).items()}

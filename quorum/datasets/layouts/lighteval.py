@@ -25,7 +25,7 @@ def reshape(table: Table, loader: Loader) -> Table:
 
 
 def _model(path: Path) -> str:
-    """Only the folders name it. A file that was moved out of them is named after itself."""
+    """The name in the file's folders, or the file's own if it was moved out of them."""
     *folders, date, _ = path.parts
     if not _DATE.match(date):
         return path.stem

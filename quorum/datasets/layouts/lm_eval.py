@@ -61,7 +61,7 @@ def _sample(row: Row, system: str) -> dict[str, object]:
 
 
 def _logged_prompt(row: Row) -> Any:
-    """Refuses a sample that generated no text."""
+    """The prompt as it is in the log. A sample that generated no text is refused."""
     match cells.inside(row, "arguments"):
         # Early versions of 0.4 wrote a list.
         case {"gen_args_0": {"arg_0": prompt, "arg_1": dict()}} | [[prompt, dict(), *_], *_]:
@@ -87,7 +87,7 @@ def _prompt(row: Row) -> str:
 
 
 def _quoted_field(row: Row, loader: Loader) -> str | None:
-    """The source, as the prompt also holds instructions, examples and a chat template."""
+    """The longest field of `doc` that the prompt quotes: the source, without the instructions."""
     prompt, fields = _prompt(row), dict(_texts(cells.inside(row, "doc"), "doc"))
     quoted = [
         name

@@ -54,7 +54,7 @@ def _tables(folder: Path) -> list[Path]:
 
 
 def _has_keys(path: Path, *keys: str) -> bool:
-    """Only the top is read, as the files of human ratings are very large."""
+    """Whether the keys are near the top of the file. Those of human ratings are very large."""
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             top = file.read(_TOP)

@@ -50,7 +50,7 @@ _YES_OR_NO = regex.compile(
 
 
 def check_answer(output: Output, pattern: str | None, patterns: Patterns) -> CheckOutcome:
-    """Any of the references will do."""
+    """Passes if the output gives any of the references. `pattern` says where its answer is."""
     references = list(_accepted([output.reference or "", *output.more_references]))
     if not references:
         return CheckOutcome(None, "the item has no reference")
@@ -124,7 +124,7 @@ def _values(text: str, language: str) -> list[tuple[Number, set[Fraction]]]:
 def _gives_number(
     answer: str, is_marked: bool, right: Number, values: set[Fraction], source: str, language: str
 ) -> bool:
-    """The number that opens a marked answer. Else the last one that the question does not hold."""
+    """Compares a marked answer's first number, or else the last one that the question lacks."""
     sentences = [s for s in _SENTENCE_END.split(answer) if any(map(str.isdecimal, s))]
     if not sentences:
         # In most languages, 1 is also an article.

@@ -62,5 +62,5 @@ def listed(texts: Sequence[str]) -> str:
 
 
 def quoted(text: str) -> str:
-    """Not repr(), which would double a pattern's backslashes."""
+    """In quotation marks, and cut if long. repr() would double a pattern's backslashes."""
     return f"'{text}'" if len(text) <= _LONGEST_QUOTE else f"'{text[:_LONGEST_QUOTE]}…'"

@@ -13,7 +13,7 @@ from quorum.records.outputs import Item
 
 
 def with_terms(check: Check, sources: Iterable[str], source_language: str, language: str) -> Check:
-    """The check with those terms of its file that occur in the sources, so it needs no file."""
+    """The check with its file's terms written into it: those that occur in the sources."""
     if not check.path:
         return check
     terms = read_terms(check.path, source_language, language)
@@ -41,7 +41,7 @@ def for_items(checks: Sequence[Check], items: Sequence[Item]) -> tuple[Check, ..
     )
 
 
-def applying(check: Check, source: str, language: str, metadata: Mapping[str, str]) -> Terms:
+def _terms_for(check: Check, source: str, language: str, metadata: Mapping[str, str]) -> Terms:
     """The terms for one source. Those in its own row apply whether or not they are found in it."""
     if check.column:
         return terms_in_cell(metadata.get(check.column, ""), check.column)
@@ -58,7 +58,7 @@ def shown_terms(checks: Iterable[Check], item: Item) -> dict[str, str]:
         f"{term} = {' | '.join(targets)}"
         for check in checks
         if check.show_judges
-        for term, targets in applying(
+        for term, targets in _terms_for(
             check, item.source, item.source_language, item.metadata
         ).items()
     ]
@@ -68,7 +68,7 @@ def shown_terms(checks: Iterable[Check], item: Item) -> dict[str, str]:
 def check_glossary(check: Check, output: Output) -> CheckOutcome:
     if check.path and check.terms is None:
         return CheckOutcome(None, f"{check.path} has no terms for this direction")
-    terms = applying(check, output.source, output.source_language, output.metadata)
+    terms = _terms_for(check, output.source, output.source_language, output.metadata)
     absent: list[str] = []
     unsure: list[str] = []
     for targets in terms.values():

@@ -94,7 +94,7 @@ def _compare(source: str, text: str, reference: str) -> CheckOutcome:
 
 
 def _stand_in(found: re.Match[str]) -> str:
-    """It keeps an argument's name, so that one that leaves or enters an attribute is noticed."""
+    """What replaces an argument before tags are compared. It keeps the name, for attributes."""
     is_named = not (found["bare"] or found["position"]) and not (found["field"] or "").isdigit()
     return "…" + (re.sub(r"\W", "", found[0]) if is_named and found["field"] != "" else "")
 

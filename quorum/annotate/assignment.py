@@ -8,7 +8,7 @@ from operator import itemgetter
 
 from quorum.annotate.forms import Form, GradeForm, RubricForm, SpanForm, VoteForm
 from quorum.annotate.queues import AnnotatorQueue, QueueEntry
-from quorum.annotate.units import Unit, select_strata, unit_at
+from quorum.annotate.units import Author, Unit, select_strata, unit_at
 from quorum.core.errors import QuorumError
 from quorum.core.keys import digest
 from quorum.datasets.prompts import rubric_for
@@ -21,6 +21,8 @@ from quorum.tables.run import RunTables, StratumTables
 
 # By task and language: about how many more votes calibration needs.
 Gaps = Mapping[tuple[str, str], int]
+# Of an entry in its queue, the lowest first.
+_Rank = tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -67,15 +69,13 @@ def open_queues(
     history = label_history(store)
     standing = [labels[-1] for labels in history.values() if not labels[-1].withdrawn]
     theirs = {
-        name: {id(stratum) for stratum in select_strata(view, languages, workload.task)}
+        name: {stratum.key for stratum in select_strata(view, languages, workload.task)}
         for name, languages in sorted(workload.annotators.items())
     }
-    ranked: dict[str, list[tuple[tuple[int, int], QueueEntry]]] = {
-        n: [] for n in workload.annotators
-    }
+    ranked: dict[str, list[tuple[_Rank, QueueEntry]]] = {name: [] for name in workload.annotators}
     for stratum in view.strata:
-        if team := [name for name, strata in theirs.items() if id(stratum) in strata]:
-            gap = (gaps or {}).get((stratum.config.task, stratum.config.language), 0)
+        if team := [name for name, strata in theirs.items() if stratum.key in strata]:
+            gap = (gaps or {}).get(stratum.key, 0)
             dealer = _Dealer(view.plan.run_id, stratum, match_labels(stratum, standing), history)
             for name, n_new, entry in dealer.deal(team, workload):
                 rank = (0, gap) if n_new < gap else (1 if gap else 2, 0)
@@ -124,17 +124,14 @@ class _Dealer:
                 if name in names and assigned[name] < workload.size:
                     assigned[name] += 1
                     for screen in form.screens(unit.with_random_sides(name)):
-                        yield (
-                            name,
-                            n_new,
-                            QueueEntry(screen, form, self._is_done(screen, form, name)),
-                        )
+                        is_done = self._is_done(screen, form, name)
+                        yield name, n_new, QueueEntry(screen, form, is_done)
             n_new += not authors
 
     def _is_done(self, unit: Unit, form: Form, name: str) -> bool:
         if name not in unit.drawn_for(self.human):
             return False
-        own = self.history.get(unit.label(self.run_id, name, random=True, kind=form.kind).slot, ())
+        own = self.history.get(unit.label(Author(name, self.run_id), kind=form.kind).slot, ())
         given = (
             self.human.scores.get(system, {}).get(unit.position, {}) for system in unit.systems
         )

@@ -1,12 +1,13 @@
 """What the labelling page can ask for: a vote, scores, grades, or error spans and a score."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Annotated, Literal, Protocol
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from quorum.annotate.grades import grade_label
-from quorum.annotate.units import Unit
+from quorum.annotate.units import Author, Unit
 from quorum.config.criteria import choices_in
 from quorum.config.task import SCALE
 from quorum.core.errors import QuorumError
@@ -23,7 +24,7 @@ class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
 
-class Mark(Strict):
+class MarkedError(Strict):
     """An error in code points of the output. An omission has no place."""
 
     start: Annotated[int, Field(ge=0)] | None = None
@@ -38,7 +39,7 @@ class FilledForm(Strict):
     # One mapping per output.
     scores: list[dict[str, Annotated[int, Field(ge=SCALE[0], le=SCALE[-1])]]] = []
     score: Annotated[int, Field(ge=0, le=100)] | None = None
-    errors: list[Mark] | None = None
+    errors: list[MarkedError] | None = None
     # By criterion.
     choices: dict[str, str] = {}
 
@@ -47,48 +48,44 @@ class FilledForm(Strict):
         return set(self.model_dump(exclude_defaults=True))
 
 
-class Form(Protocol):
+class Form(ABC):
     name: str
     # The `kind` of its labels, unless that is a plain vote or score.
-    kind: str | None
+    kind: str | None = None
 
     def screens(self, unit: Unit) -> Sequence[Unit]:
         """What a drawn unit is shown as, one after another. Each gets a label."""
+        return [unit]
 
-    def label(self, unit: Unit, answer: FilledForm, run_id: str, annotator: str) -> Label:
+    @abstractmethod
+    def label(self, unit: Unit, answer: FilledForm, author: Author) -> Label:
         """Raises Refused if the answer does not fill in this form."""
 
+    @abstractmethod
     def answer_in(self, unit: Unit, label: Label) -> FilledForm | None:
         """The inverse of `label`. None if the label does not fill in this form."""
 
     def is_satisfied_by(self, score: HumanScore | None) -> bool:
         """Whether what a person said of one output, in any run, is all that this form asks."""
+        return True
 
 
-class VoteForm:
+class VoteForm(Form):
     name = "vote"
-    kind: str | None = None
 
-    def screens(self, unit: Unit) -> Sequence[Unit]:
-        return [unit]
-
-    def label(self, unit: Unit, answer: FilledForm, run_id: str, annotator: str) -> Label:
+    def label(self, unit: Unit, answer: FilledForm, author: Author) -> Label:
         if answer.parts != {"winner"}:
             raise Refused("Vote a, b or tie.")
-        return unit.label(run_id, annotator, random=True, winner=answer.winner)
+        return unit.label(author, winner=answer.winner)
 
     def answer_in(self, unit: Unit, label: Label) -> FilledForm | None:
         if label.winner is None:
             return None
         return FilledForm.model_validate({"winner": unit.side(label.winner)})
 
-    def is_satisfied_by(self, score: HumanScore | None) -> bool:
-        return True
 
-
-class RubricForm:
+class RubricForm(Form):
     name = "scores"
-    kind: str | None = None
 
     def screens(self, unit: Unit) -> Sequence[Unit]:
         if unit.rubric is None:
@@ -98,12 +95,12 @@ class RubricForm:
             )
         return [unit]
 
-    def label(self, unit: Unit, answer: FilledForm, run_id: str, annotator: str) -> Label:
+    def label(self, unit: Unit, answer: FilledForm, author: Author) -> Label:
         wanted = [set(unit.rubric.dimensions if unit.rubric else ())] * len(unit.texts)
         if answer.parts != {"scores"} or list(map(set, answer.scores)) != wanted:
             raise Refused("Score each output on every dimension of the rubric.")
         scores = [{name: float(value) for name, value in one.items()} for one in answer.scores]
-        return unit.label(run_id, annotator, random=True, scores=scores)
+        return unit.label(author, scores=scores)
 
     def answer_in(self, unit: Unit, label: Label) -> FilledForm | None:
         if not label.rubric_scale:
@@ -115,19 +112,16 @@ class RubricForm:
         return score is not None and score.on_rubric is not None
 
 
-class GradeForm:
+class GradeForm(Form):
     """A choice on each criterion, for one output at a time."""
 
     name = "grades"
-    kind: str | None = GRADES
+    kind = GRADES
 
-    def screens(self, unit: Unit) -> Sequence[Unit]:
-        return [unit]
-
-    def label(self, unit: Unit, answer: FilledForm, run_id: str, annotator: str) -> Label:
+    def label(self, unit: Unit, answer: FilledForm, author: Author) -> Label:
         if answer.parts != {"choices"} or not self._fills(unit, answer.choices):
             raise Refused("Answer every criterion with one of its choices.")
-        return grade_label(unit, answer.choices, run_id, annotator, random=True)
+        return grade_label(unit, answer.choices, author)
 
     def answer_in(self, unit: Unit, label: Label) -> FilledForm | None:
         chosen = choices_in(label.scores_a or {})
@@ -142,42 +136,35 @@ class GradeForm:
         return chosen.keys() == criteria.keys() and all(fit)
 
 
-class SpanForm:
+class SpanForm(Form):
     """Error Span Annotation (Kocmi et al., 2024): one output at a time, as a span judge sees it."""
 
     name = "spans"
-    kind: str | None = "spans"
+    kind = "spans"
 
     def screens(self, unit: Unit) -> Sequence[Unit]:
         return [unit.showing([side]) for side in range(len(unit.texts))]
 
-    def label(self, unit: Unit, answer: FilledForm, run_id: str, annotator: str) -> Label:
+    def label(self, unit: Unit, answer: FilledForm, author: Author) -> Label:
         if answer.parts != {"score", "errors"}:
             raise Refused("Mark the errors, if there are any, and give a score from 0 to 100.")
         errors = [_located(mark, unit.texts[0]) for mark in answer.errors or ()]
         scores = [{OVERALL: float(answer.score or 0)}]
-        return unit.label(
-            run_id,
-            annotator,
-            random=True,
-            kind=self.kind,
-            scores=scores,
-            rubric_scale=False,
-            errors=errors,
-        )
+        return unit.label(author, kind=self.kind, scores=scores, rubric_scale=False, errors=errors)
 
     def answer_in(self, unit: Unit, label: Label) -> FilledForm | None:
         score = (label.scores_a or {}).get(OVERALL)
         if label.errors is None or score is None:
             return None
-        marks = [{k: v for k, v in e.items() if k in Mark.model_fields} for e in label.errors]
+        fields = MarkedError.model_fields
+        marks = [{k: v for k, v in error.items() if k in fields} for error in label.errors]
         return FilledForm.model_validate({"score": round(score), "errors": marks})
 
     def is_satisfied_by(self, score: HumanScore | None) -> bool:
         return score is not None and score.errors is not None
 
 
-def _located(mark: Mark, text: str) -> LocatedSpan:
+def _located(mark: MarkedError, text: str) -> LocatedSpan:
     start, end = mark.start, mark.end
     if start is None and end is None:
         span = ""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from quorum.annotate.units import Unit
+from quorum.annotate.units import Author, Unit
 from quorum.config.criteria import choice_scores, choices_in
 from quorum.core.errors import suggestion
 from quorum.evaluators.severity import CRITERIA, SERIOUS
@@ -13,10 +13,9 @@ from quorum.records.labels import GRADES, Label, Slot
 _TRUTH = {"true": "yes", "false": "no"}
 
 
-def grade_label(unit: Unit, chosen: dict[str, str], run_id: str, name: str, random: bool) -> Label:
+def grade_label(unit: Unit, chosen: dict[str, str], author: Author) -> Label:
     """It holds the choices alone, so it outlives a change to the rubric's values and weights."""
-    scores = [choice_scores(chosen)]
-    return unit.label(run_id, name, random=random, kind=GRADES, scores=scores, rubric_scale=False)
+    return unit.label(author, kind=GRADES, scores=[choice_scores(chosen)], rubric_scale=False)
 
 
 def choice_in(row: Row, unit: Unit) -> dict[str, str]:

@@ -8,6 +8,7 @@ from quorum.analysis.votes import VOTE_ALIASES, lacking_column, parse_winner
 from quorum.annotate import mqm_ratings
 from quorum.annotate.grades import choice_in, grade_label
 from quorum.annotate.locating import Locator
+from quorum.annotate.units import Author
 from quorum.config.task import SCALE
 from quorum.core.errors import QuorumError
 from quorum.datasets.columns import ALIASES
@@ -40,19 +41,23 @@ class ImportOptions:
 
 @dataclass
 class Imported:
+    """What the rows of one file have come to."""
+
+    run_id: str
+    options: ImportOptions
     labels: list[Label] = field(default_factory=list)
     # How many rows gave no label, by reason.
     skipped: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
 
+    def author(self, row: Row) -> Author:
+        name = row["annotator"].strip() or self.options.annotator or UNNAMED
+        return Author(name, self.run_id, self.options.random_sample)
+
 
 def read_label_table(path: Path, view: RunTables) -> Table:
     optional = (*_ALIASES, *_dimensions(view))
     return read_table(path, optional=tuple(dict.fromkeys(optional)), aliases=_ALIASES)
-
-
-def annotator_of(row: Row, options: ImportOptions) -> str:
-    return row["annotator"].strip() or options.annotator or UNNAMED
 
 
 def labels_from_table(table: Table, view: RunTables, options: ImportOptions) -> Imported:
@@ -66,19 +71,25 @@ def labels_from_table(table: Table, view: RunTables, options: ImportOptions) -> 
                 "Votes need item_id, system_a, system_b and winner; "
                 "scores need item_id, system and score, and grades a criterion and a choice.",
             )
-    locator, run_id = Locator(view, options.language, options.task), view.plan.run_id
+    locator = Locator(view, options.language, options.task)
+    imported = Imported(view.plan.run_id, options)
     if is_votes:
-        imported = _read_votes(table, locator, run_id, options)
+        _read_votes(table, locator, imported)
     elif "choice" in table.columns and "score" not in table.columns:
-        imported = _read_grades(table, locator, run_id, options)
+        _read_grades(table, locator, imported)
     elif "severity" in table.columns and "score" not in table.columns:
-        imported = _read_mqm(table, locator, run_id, options)
+        _read_mqm(table, locator, imported)
     else:
-        imported = _read_scores(table, _score_columns(table, view), locator, run_id, options)
+        _read_scores(table, _score_columns(table, view), locator, imported)
     if not imported.labels:
         problem = locator.first_miss or "every row is without a vote or score. Fill them in."
-        raise QuorumError(f"No row of {table.path} fits the run {run_id}: {problem}")
+        raise QuorumError(f"No row of {table.path} fits the run {imported.run_id}: {problem}")
     imported.skipped += locator.missed
+    if not options.random_sample:
+        imported.notes.append(
+            "These labels calibrate judges. If their items were drawn at random, add "
+            "--random-sample to correct win rates and means as well."
+        )
     return imported
 
 
@@ -98,8 +109,8 @@ def _score_columns(table: Table, view: RunTables) -> dict[str, str]:
     return columns
 
 
-def _read_votes(table: Table, locator: Locator, run_id: str, options: ImportOptions) -> Imported:
-    imported, uncompared = Imported(), 0
+def _read_votes(table: Table, locator: Locator, imported: Imported) -> None:
+    uncompared = 0
     for row in table.rows:
         systems = row.filled("system_a"), row.filled("system_b")
         if systems[0] == systems[1]:
@@ -109,60 +120,46 @@ def _read_votes(table: Table, locator: Locator, run_id: str, options: ImportOpti
             continue
         for unit in locator.units(row, systems):
             uncompared += {unit.systems, unit.systems[::-1]}.isdisjoint(unit.stratum.pairs)
-            annotator = annotator_of(row, options)
-            imported.labels.append(
-                unit.label(run_id, annotator, random=options.random_sample, winner=winner)
-            )
+            imported.labels.append(unit.label(imported.author(row), winner=winner))
     if uncompared:
         imported.notes.append(
             f"{uncompared:,} of the votes are on pairs of models that this run does not compare. "
             "They will count in a run that does."
         )
-    return imported
 
 
-def _read_grades(table: Table, locator: Locator, run_id: str, options: ImportOptions) -> Imported:
-    imported = Imported()
+def _read_grades(table: Table, locator: Locator, imported: Imported) -> None:
     for row in table.rows:
         if not row["choice"].strip():
             imported.skipped["no choice"] += 1
             continue
-        name, random = annotator_of(row, options), options.random_sample
-        imported.labels += [
-            grade_label(unit, choice_in(row, unit), run_id, name, random)
-            for unit in locator.units(row, [row.filled("system")])
-        ]
-    return imported
+        for unit in locator.units(row, [row.filled("system")]):
+            imported.labels.append(grade_label(unit, choice_in(row, unit), imported.author(row)))
 
 
-def _read_mqm(table: Table, locator: Locator, run_id: str, options: ImportOptions) -> Imported:
+def _read_mqm(table: Table, locator: Locator, imported: Imported) -> None:
     ratings, has_spans = mqm_ratings.by_rating(table), mqm_ratings.has_spans(table)
-    labels = [
-        unit.label(
-            run_id,
-            annotator_of(rows[0], options),
-            random=options.random_sample,
-            scores=[{"overall": score}],
-            rubric_scale=False,
-            errors=mqm_ratings.marked_spans(rows, unit.texts[0]) if has_spans else None,
-        )
-        for rows, score in zip(ratings, map(mqm_ratings.score, ratings), strict=True)
-        for unit in locator.units(rows[0], [rows[0].filled("system")])
-    ]
-    notes = [f"The rows are MQM errors. They add up to {len(ratings):,} ratings of outputs."]
-    errors = (error for label in labels for error in label.errors or ())
+    for rows in ratings:
+        author, scores = imported.author(rows[0]), [{"overall": mqm_ratings.score(rows)}]
+        for unit in locator.units(rows[0], [rows[0].filled("system")]):
+            spans = mqm_ratings.marked_spans(rows, unit.texts[0]) if has_spans else None
+            label = unit.label(author, scores=scores, rubric_scale=False, errors=spans)
+            imported.labels.append(label)
+    imported.notes.append(
+        f"The rows are MQM errors. They add up to {len(ratings):,} ratings of outputs."
+    )
+    errors = (error for label in imported.labels for error in label.errors or ())
     if lost := sum(bool(error["span"]) and error["start"] is None for error in errors):
-        notes.append(
+        imported.notes.append(
             f"{lost:,} of the marked spans are not in the run's outputs. "
             "Check that these are the texts that were rated."
         )
-    return Imported(labels, notes=notes)
 
 
 def _read_scores(
-    table: Table, columns: dict[str, str], locator: Locator, run_id: str, options: ImportOptions
-) -> Imported:
-    sign = -1 if options.lower_is_better else 1
+    table: Table, columns: dict[str, str], locator: Locator, imported: Imported
+) -> None:
+    sign = -1 if imported.options.lower_is_better else 1
     given = [
         {name: sign * value for name, value in zip(columns, row, strict=True) if value is not None}
         for row in zip(*map(table.numbers, columns.values()), strict=True)
@@ -170,7 +167,6 @@ def _read_scores(
     values = [value for scores in given for value in scores.values()]
     is_mqm = "mqm" in fold(table.headings.get("score", ""))
     on_scale = not is_mqm and all(value in SCALE for value in values)
-    imported = Imported()
     if is_mqm and max(values, default=0) > 0:
         imported.notes.append(
             "Higher MQM scores were taken as better. If these are penalties, import the file "
@@ -186,14 +182,6 @@ def _read_scores(
         if not scores or ("overall" in columns and "overall" not in scores):
             imported.skipped["no score"] += 1
             continue
-        imported.labels += [
-            unit.label(
-                run_id,
-                annotator_of(row, options),
-                random=options.random_sample,
-                scores=[scores],
-                rubric_scale=on_scale,
-            )
-            for unit in locator.units(row, [row.filled("system")])
-        ]
-    return imported
+        for unit in locator.units(row, [row.filled("system")]):
+            label = unit.label(imported.author(row), scores=[scores], rubric_scale=on_scale)
+            imported.labels.append(label)

@@ -28,11 +28,6 @@ def import_labels(
         imported = labels_from_packet(table, read_key(key or default_key_path(path)), view, options)
     else:
         imported = labels_from_table(table, view, options)
-        if not options.random_sample:
-            imported.notes.append(
-                "These labels calibrate judges. If their items were drawn at random, add "
-                "--random-sample to correct win rates and means as well."
-            )
     imported.labels = joined(imported.labels, read_labels(store))
     if options.annotator is None:
         _refuse_to_replace_unnamed(store, path, imported.labels)

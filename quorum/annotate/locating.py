@@ -20,7 +20,7 @@ class Locator:
         self._strata = select_strata(view, [language] if language else [], task)
         self._languages = {stratum.config.language for stratum in self._strata}
         self._positions = {
-            id(stratum): {item.item_id: at for at, item in enumerate(stratum.items)}
+            stratum.key: {item.item_id: at for at, item in enumerate(stratum.items)}
             for stratum in self._strata
         }
         self._strata_for = cache(self._find_strata)
@@ -51,10 +51,10 @@ class Locator:
         tasks_differ = len({stratum.config.definition.name for stratum in strata}) > 1
         if tasks_differ or len({(unit.item.source, unit.texts) for unit in units}) > 1:
             raise row.error("it fits more than one task of the run. Add a task column, or --task.")
-        return units or self._miss(row, "item", item_id, self._positions[id(strata[0])])
+        return units or self._miss(row, "item", item_id, self._positions[strata[0].key])
 
     def _unit(self, stratum: StratumTables, item_id: str, systems: Sequence[str]) -> Unit | None:
-        positions = self._positions[id(stratum)]
+        positions = self._positions[stratum.key]
         if item_id not in positions and (whole := _WHOLE_WITH_POINT.fullmatch(item_id)):
             item_id = whole[1]
         return unit_at(stratum, positions[item_id], systems) if item_id in positions else None

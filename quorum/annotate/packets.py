@@ -1,6 +1,6 @@
 """Blind sheets for people who label offline, and the separate keys that read them back."""
 
-from itertools import islice
+from itertools import dropwhile, islice
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -8,12 +8,13 @@ from pydantic import BaseModel, ValidationError
 from quorum.analysis.votes import parse_winner
 from quorum.annotate.assignment import draw
 from quorum.annotate.grades import choice_in, grade_label
-from quorum.annotate.importing import Imported, ImportOptions, annotator_of
+from quorum.annotate.importing import Imported, ImportOptions
 from quorum.annotate.sheets import render_sheet
 from quorum.annotate.units import Unit, unit_at
 from quorum.core.errors import QuorumError
+from quorum.core.grouping import grouped
 from quorum.io.files import writing
-from quorum.io.tables import Table, missing_column
+from quorum.io.tables import Row, Table, missing_column
 from quorum.records.labels import Label
 from quorum.replay.labels import match_labels
 from quorum.tables.run import RunTables, StratumTables
@@ -47,7 +48,7 @@ def draw_packet(strata: list[StratumTables], labels: list[Label], size: int) -> 
     units: list[Unit] = []
     for stratum in strata:
         human = match_labels(stratum, labels)
-        fresh = (u for u in draw(stratum) if (u.texts[1:] or u.criteria) and not u.drawn_for(human))
+        fresh = (u for u in draw(stratum) if (u.is_pair or u.criteria) and not u.drawn_for(human))
         units += [unit.with_random_sides("packet") for unit in islice(fresh, size)]
     if not units:
         raise QuorumError(
@@ -69,7 +70,7 @@ def write_packet(units: list[Unit], run_id: str, sheet: Path, key: Path) -> None
             language=unit.stratum.language,
             item_id=unit.item.item_id,
             system_a=unit.systems[0],
-            system_b=unit.systems[1] if unit.systems[1:] else None,
+            system_b=unit.systems[1] if unit.is_pair else None,
             subject=unit.subject,
         )
         for pair_id, unit in by_id.items()
@@ -105,57 +106,56 @@ def labels_from_packet(
     for name in dict.fromkeys(("pair_id", *asked)):
         if name not in table.columns:
             raise missing_column(table.path, name, table.columns, "Keep the packet's columns.")
-    imported = Imported()
-    answers: list[tuple[str, str, str | dict[str, str]]] = []
-    ids = [row.filled("pair_id").casefold() for row in table.rows]
-    for row, pair_id in zip(table.rows, ids, strict=True):
-        if pair_id not in key.pairs:
+    for row in table.rows:
+        if (pair_id := _pair_id(row)) not in key.pairs:
             raise row.error(f"{pair_id!r} is not in the key. Give this packet's own key as --key.")
     units = _units_of(key, view)
-    # People often sign only one row of a sheet.
-    signed = {name for row in table.rows if (name := row["annotator"].strip())}
-    for row, pair_id in zip(table.rows, ids, strict=True):
-        name = min(signed) if len(signed) == 1 else annotator_of(row, options)
-        is_pair = key.pairs[pair_id].system_b is not None
-        if is_pair and (winner := parse_winner(row)):
-            answers.append((pair_id, name, winner))
-        elif not is_pair and row["choice"].strip():
-            answers.append((pair_id, name, choice_in(row, units[pair_id])))
-        else:
-            imported.skipped["no vote" if is_pair else "no choice"] += 1
-    if not answers:
+    filled = {_pair_id(row) for row in table.rows if _answer(row, units[_pair_id(row)])}
+    if not filled:
         fix = "a, b or tie under winner" if "winner" in table.columns else "a choice in each row"
         raise QuorumError(f"{table.path} has no votes. Write {fix}.")
 
-    random = options.random_sample or _filled_in_order(key, {answer[0] for answer in answers})
+    # People often sign only one row of a sheet.
+    signed = {name for row in table.rows if (name := row["annotator"].strip())}
+    annotator = min(signed) if len(signed) == 1 else options.annotator
+    random = options.random_sample or _filled_in_order(key, filled)
+    imported = Imported(view.plan.run_id, ImportOptions(annotator, random_sample=random))
+    for row in table.rows:
+        unit, author = units[_pair_id(row)], imported.author(row)
+        if not (answer := _answer(row, unit)):
+            imported.skipped["no vote" if unit.is_pair else "no choice"] += 1
+        elif unit.is_pair:
+            imported.labels.append(unit.label(author, winner=answer))
+        else:
+            imported.labels.append(grade_label(unit, choice_in(row, unit), author))
     if not random:
         imported.notes.append(
             f"More than {MOST_SKIPPED:.0%} of the rows were skipped, so the votes are no random "
             "sample: they calibrate judges, but correct no win rate. Fill in the gaps."
         )
-    run_id = view.plan.run_id
-    imported.labels = [
-        units[pair_id].label(run_id, name, random=random, winner=said)
-        if isinstance(said, str)
-        else grade_label(units[pair_id], said, run_id, name, random)
-        for pair_id, name, said in answers
-    ]
     return imported
+
+
+def _pair_id(row: Row) -> str:
+    return row.filled("pair_id").casefold()
+
+
+def _answer(row: Row, unit: Unit) -> str | None:
+    return parse_winner(row) if unit.is_pair else row["choice"].strip()
 
 
 def _filled_in_order(key: PacketKey, filled: set[str]) -> bool:
     """Stopping early is harmless, since the rows are in random order; skipping is not."""
-    marks: dict[tuple[str, str], str] = {}
-    for pair_id, entry in key.pairs.items():
-        where = entry.task, entry.language
-        marks[where] = marks.get(where, "") + ("x" if pair_id in filled else " ")
-    seen = "".join(row.rstrip() for row in marks.values())
-    return seen.count(" ") <= MOST_SKIPPED * len(seen)
+    strata = grouped(key.pairs, lambda one: (key.pairs[one].task, key.pairs[one].language))
+    seen: list[str] = []
+    for pair_ids in strata.values():
+        seen += dropwhile(lambda pair_id: pair_id not in filled, reversed(pair_ids))
+    return len(seen) - len(filled) <= MOST_SKIPPED * len(seen)
 
 
 def _units_of(key: PacketKey, view: RunTables) -> dict[str, Unit]:
     places = {
-        (stratum.config.task, stratum.config.language, item.item_id): (stratum, position)
+        (*stratum.key, item.item_id): (stratum, position)
         for stratum in view.strata
         for position, item in enumerate(stratum.items)
     }

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from quorum.annotate.forms import FilledForm, Form, Refused
 from quorum.annotate.screens import describe
-from quorum.annotate.units import Unit
+from quorum.annotate.units import Author, Unit
 from quorum.records.labels import Label, Slot
 from quorum.store import Store
 from quorum.store.labels import revised
@@ -29,6 +29,7 @@ class AnnotatorQueue:
         history: Mapping[Slot, Sequence[Label]],
     ) -> None:
         self.annotator = annotator
+        self._author = Author(annotator, str(store.run_id))
         self._store, self._lock = store, threading.Lock()
         self._entries = {entry.unit.handle(annotator): entry for entry in entries}
         self._open = [handle for handle, entry in self._entries.items() if not entry.done]
@@ -72,7 +73,7 @@ class AnnotatorQueue:
             if handle not in self._open and tab and not self._is_from(tab, handle, answer):
                 raise Refused("It was answered in another tab, and that answer stands.")
             unit, form, _ = self._entries[handle]
-            self._save(handle, form.label(unit, answer, str(self._store.run_id), self.annotator))
+            self._save(handle, form.label(unit, answer, self._author))
             self._tabs[handle], self._latest[tab] = tab, nth
             self._open = [other for other in self._open if other != handle]
             self._undoable = [*(other for other in self._undoable if other != handle), handle]
@@ -103,7 +104,7 @@ class AnnotatorQueue:
 
     def _withdrawal(self, handle: str) -> Label:
         unit, form, _ = self._entries[handle]
-        return unit.label(str(self._store.run_id), self.annotator, random=True, kind=form.kind)
+        return unit.label(self._author, kind=form.kind)
 
     def _save(self, handle: str, label: Label) -> None:
         history = self._history[handle]
@@ -118,6 +119,5 @@ class AnnotatorQueue:
             "id": handle,
             **describe(unit),
             "form": form.name,
-            "scoring": form.name != "vote",
             "draft": undone and undone.model_dump(exclude_defaults=True),
         }

@@ -52,7 +52,7 @@ def _sheet_rows(units: dict[str, Unit]) -> list[list[str]]:
 
 def _questions(unit: Unit) -> list[dict[str, str]]:
     """A row for a pair, or for each criterion of one output."""
-    if unit.texts[1:]:
+    if unit.is_pair:
         return [{"a": unit.texts[0], "b": unit.texts[1], "winner": ""}]
     return [
         {"output": unit.texts[0], "criterion": name, "ask": criterion.ask}
@@ -62,7 +62,7 @@ def _questions(unit: Unit) -> list[dict[str, str]]:
 
 
 def _guide(unit: Unit) -> str:
-    what = "winner, write a, b or tie" if unit.texts[1:] else "choice, write one of the choices"
+    what = "winner, write a, b or tie" if unit.is_pair else "choice, write one of the choices"
     lines = [f"Under {what}. Work from the top, and skip no row."]
     if rubric := unit.rubric:
         lines += [rubric.instructions, *(f"{k}: {v}" for k, v in rubric.dimensions.items())]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 from quorum.config.criteria import Criteria
 from quorum.config.plan import Stratum
@@ -22,6 +23,14 @@ Scores = Mapping[str, float]
 _OTHER_SIDE = {"a": "b", "b": "a", "tie": "tie"}
 
 
+class Author(NamedTuple):
+    """Who gives a label, for which run, and whether its item was drawn at random."""
+
+    name: str
+    run_id: str
+    random: bool = True
+
+
 @dataclass(frozen=True)
 class Unit:
     """The outputs of two systems for one item, or of one system, in the order shown."""
@@ -31,6 +40,10 @@ class Unit:
     position: int
     systems: tuple[str, ...]
     outputs: tuple[Generation, ...]
+
+    @property
+    def is_pair(self) -> bool:
+        return len(self.systems) == 2
 
     @property
     def texts(self) -> tuple[str, ...]:
@@ -80,10 +93,8 @@ class Unit:
 
     def label(
         self,
-        run_id: str,
-        annotator: str,
+        author: Author,
         *,
-        random: bool,
         kind: str | None = None,
         winner: str | None = None,
         scores: Sequence[Scores] = (),
@@ -95,28 +106,27 @@ class Unit:
             a, b = map(overall, scores)
             winner = "tie" if a == b else "a" if a > b else "b"
         order = self.order
-        is_pair = len(order) == 2
         return Label(
-            kind=kind or ("vote" if is_pair else "score"),
+            kind=kind or ("vote" if self.is_pair else "score"),
             subject=self.subject,
             language=self.item.direction,
             item_id=self.item.item_id,
             system_a=self.systems[order[0]],
-            system_b=self.systems[order[1]] if is_pair else None,
-            annotator=annotator,
-            run_id=run_id,
+            system_b=self.systems[order[1]] if self.is_pair else None,
+            annotator=author.name,
+            run_id=author.run_id,
             task=self.stratum.task,
             winner=winner and self.side(winner),
             scores_a=dict(scores[order[0]]) if scores else None,
-            scores_b=dict(scores[order[1]]) if scores and is_pair else None,
+            scores_b=dict(scores[order[1]]) if scores and self.is_pair else None,
             rubric_scale=bool(scores) and rubric_scale,
             errors=errors,
-            population=population_key(self.stratum, self.item) if random else None,
+            population=population_key(self.stratum, self.item) if author.random else None,
         )
 
     def drawn_for(self, human: HumanLabels) -> set[str]:
         """The annotators who have labelled it as a random draw."""
-        if len(self.systems) == 1:
+        if not self.is_pair:
             given = human.scores.get(self.systems[0], {}).get(self.position, {})
             return {name for name, score in given.items() if score.random}
         first, second = self.systems

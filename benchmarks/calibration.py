@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 
 from quorum.analysis.calibration.assess import assess
-from quorum.annotate.importing import ImportOptions
-from quorum.annotate.intake import import_labels
+from quorum.annotate.importing import import_labels
+from quorum.annotate.label_rows import ImportOptions
 from quorum.core.languages import EUROPEAN
 from quorum.replay.run import load_run
 from quorum.stats.agreement import cohen_kappa

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 from quorum.analysis.votes import parse_winner
 from quorum.annotate.assignment import draw
 from quorum.annotate.grades import choice_in, grade_label
-from quorum.annotate.importing import Imported, ImportOptions
+from quorum.annotate.label_rows import Imported, ImportOptions
 from quorum.annotate.sheets import render_sheet
 from quorum.annotate.units import Unit, unit_at
 from quorum.core.errors import QuorumError

@@ -41,8 +41,8 @@ def import_(
 
     Example: quorum labels import votes.csv --run-id nightly --random-sample
     """
-    from quorum.annotate.importing import ImportOptions
-    from quorum.annotate.intake import import_labels
+    from quorum.annotate.importing import import_labels
+    from quorum.annotate.label_rows import ImportOptions
     from quorum.store import Store
 
     options = ImportOptions(annotator, language, task, random_sample, lower_is_better)

@@ -2,8 +2,8 @@ import pytest
 from typer.testing import CliRunner
 
 from quorum.analysis.votes import rank_votes
-from quorum.annotate.importing import ImportOptions
-from quorum.annotate.intake import import_labels
+from quorum.annotate.importing import import_labels
+from quorum.annotate.label_rows import ImportOptions
 from quorum.cli.app import app
 from quorum.core.errors import QuorumError
 from quorum.records.labels import Label

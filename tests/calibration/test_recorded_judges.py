@@ -3,8 +3,8 @@
 import pytest
 
 from quorum.analysis.calibration.tiers import Tier
-from quorum.annotate.importing import ImportOptions
-from quorum.annotate.intake import import_labels
+from quorum.annotate.importing import import_labels
+from quorum.annotate.label_rows import ImportOptions
 from quorum.records.judgments import Missing
 from tests.support.labelling import (
     EVERY_ITEM,

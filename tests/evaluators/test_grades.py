@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 import quorum
-from quorum.annotate.importing import ImportOptions
-from quorum.annotate.intake import import_labels
+from quorum.annotate.importing import import_labels
+from quorum.annotate.label_rows import ImportOptions
 from quorum.config.criteria import Criterion
 from quorum.config.dataset import DatasetConfig
 from quorum.config.judge import JudgeConfig

@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 import quorum
-from quorum.annotate.importing import ImportOptions
-from quorum.annotate.intake import import_labels
+from quorum.annotate.importing import import_labels
+from quorum.annotate.label_rows import ImportOptions
 from quorum.store import Store
 from tests.support.server import Server
 

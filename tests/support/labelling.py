@@ -17,8 +17,8 @@ from quorum.analysis.calibration.assess import assess
 from quorum.analysis.caveats import judge_caveats
 from quorum.annotate.assignment import LabellingWork, open_queues, parse_annotators
 from quorum.annotate.forms import FilledForm
-from quorum.annotate.importing import ImportOptions
-from quorum.annotate.intake import import_labels
+from quorum.annotate.importing import import_labels
+from quorum.annotate.label_rows import ImportOptions
 from quorum.records.judgments import Missing
 from quorum.replay.run import load_run
 from quorum.stats.ppi import Labelled, corrected_rate

@@ -10,8 +10,7 @@ from quorum.analysis.comparison_result import ComparisonResult, Outcome
 from quorum.analysis.one_model import one_model_answer
 from quorum.analysis.outputs import has_collapsed
 from quorum.analysis.report import Figures
-from quorum.analysis.rows import ALL, Answer, AnswerCode, LanguageSummaryRow
-from quorum.analysis.summary import by_precedence
+from quorum.analysis.rows import Answer, AnswerCode, LanguageSummaryRow
 from quorum.config.judge import PEOPLE
 from quorum.core.grouping import grouped
 from quorum.core.languages import direction_label, direction_labels
@@ -94,7 +93,7 @@ def task_answer(figures: Figures, task: str) -> Answer:
     return Answer(
         code=found.code,
         text=f"{failure(figures, failed)} {text}" if failed else text,
-        basis=_basis(figures, rows),
+        basis=f"{evidence(figures, task)} {_whose_word(figures, task)}",
         task=task,
         winner=found.winner,
         provider=provider,
@@ -241,26 +240,36 @@ def failure(figures: Figures, failed: Sequence[JudgeRow]) -> str:
     """Of one judge, from its rows in the languages where it failed."""
     worst = min(row.kappa or 0 for row in failed)
     several = figures.languages(failed[0].task)[1:]
-    where = f" in {places([row.language for row in failed])}" if several else ""
+    where = f" in {places([*dict.fromkeys(row.language for row in failed)])}" if several else ""
     kappa = f"kappa {'down to ' if failed[1:] else ''}{number(worst)}"
     name = figures.label(failed[0].provider)
     return f"{name} failed its check against people{where} ({kappa})."
 
 
-def _basis(figures: Figures, rows: Sequence[ComparisonResult]) -> str:
+def evidence(figures: Figures, task: str) -> str:
+    """What a task's verdicts amount to. Empty if it has none."""
+    rows = [row for row in figures.pairs() if row.task == task]
+    if not any(row.n_sampled or row.n_missing for row in rows):
+        return ""
     if len(rows) == 1:
-        evidence = " ".join(_rates(figures, rows[0].seen_from(rows[0].winner or rows[0].model)))
-    else:
-        verdicts = counted(sum(row.n_sampled for row in rows), "verdict")
-        evidence = f"{verdicts} on {len(rows):,} pairs of models."
-    return f"{evidence} {whose_word(figures, rows[0].task)}"
+        return " ".join(_rates(figures, rows[0].seen_from(rows[0].winner or rows[0].model)))
+    verdicts = counted(sum(row.n_sampled for row in rows), "verdict")
+    return f"{verdicts} on {len(rows):,} pairs of models."
 
 
-def whose_word(figures: Figures, task: str) -> str:
+def judged_by(figures: Figures) -> str:
+    """Where tasks were judged differently, each sentence names its own."""
+    said = grouped(figures.tasks, lambda task: _whose_word(figures, task))
+    if len(said) < 2:
+        return "".join(said)
+    return " ".join(f"{text[:-1]} ({listed(tasks)})." for text, tasks in said.items())
+
+
+def _whose_word(figures: Figures, task: str) -> str:
     """Who judged the task, and whether people have checked them."""
     rows = [row for row in figures.pairs() if row.task == task]
     if not any(row.n_sampled or row.n_missing for row in rows):
-        name = next(iter(by_precedence(figures, task, ALL)), None)
+        name = next(iter(figures.by_precedence(task)), None)
         own = [row for row in figures.judges if (row.task, row.provider) == (task, name)]
         return f"Judged by {figures.label(name)}, {_trust(own)}." if name else "No judge was used."
     first = max(rows, key=lambda row: len(row.judges))

@@ -90,7 +90,7 @@ def build_report(analysis: Analysis) -> Report:
         **dict(figures),
         answer=sweep_answer(analysis.run, analysis.pooled, figures, answers),
         task_answers=answers,
-        summary=summary_rows(analysis.run, figures),
+        summary=summary_rows(analysis.run, analysis.findings, figures),
         caveats=[],
         warnings=(),
     )

@@ -85,6 +85,18 @@ def scale_of(columns: Sequence[Column]) -> tuple[float, float] | None:
     return reduce(Measure.widened, (column.measure for column in columns)).scale
 
 
+def is_rate(columns: Sequence[Column]) -> bool:
+    return scale_of(columns) == SHARE and columns[0].measure.digits is not None
+
+
+def mean_of(columns: Sequence[Column]) -> means.Mean | None:
+    """Of one model's columns, in one language or several."""
+    limit = columns[0].stratum.config.stop.max_missing
+    return (
+        means.mean(_pooled(columns), scale_of(columns), limit) if columns[1:] else columns[0].mean
+    )
+
+
 def difference(pairs: Sequence[tuple[Column, Column]]) -> means.Mean | None:
     """In each language the first column less the second, paired by item."""
     if not pairs:
@@ -112,8 +124,8 @@ def measure_rows(
     return _corrected(_summaries(columns, pooled), row)
 
 
-def slice_rows(columns: Sequence[Column], row: Callable[..., Row]) -> list[Row]:
-    """The rows by each value of each column in `slices`: pooled, and then by language."""
+def sliced(columns: Sequence[Column]) -> dict[tuple[str, str], list[Column]]:
+    """Their parts, by each value of each column in `slices`."""
     parts: dict[tuple[str, str], list[Column]] = {}
     for own in grouped(columns, lambda column: column.place).values():
         for name in own[0].stratum.config.slices:
@@ -122,6 +134,12 @@ def slice_rows(columns: Sequence[Column], row: Callable[..., Row]) -> list[Row]:
                 inside = cells == value
                 found = (column.within(inside) for column in own)
                 parts.setdefault((name, value), []).extend(c for c in found if len(c.values))
+    return parts
+
+
+def slice_rows(columns: Sequence[Column], row: Callable[..., Row]) -> list[Row]:
+    """The rows of each slice: pooled, and then by language."""
+    parts = sliced(columns)
 
     def summaries(pooled: bool) -> Iterator[_Summary]:
         for (name, value), some in parts.items():
@@ -142,15 +160,14 @@ def _summaries(columns: Sequence[Column], pooled: bool, **fields: str) -> Iterat
             for anchor in {*c.stratum.config.anchors[:1]} - {c.model}:
                 if theirs := peers.get((c.place, c.provider, c.measure, anchor)):
                     pairs.append((c, theirs))
-        limit, gap = first.stratum.config.stop.max_missing, difference(pairs)
-        mean = means.mean(_pooled(own), scale_of(own), limit) if own[1:] else first.mean
+        mean, gap = mean_of(own), difference(pairs)
         known = np.isfinite(np.concatenate([column.series.values for column in own]))
         common = {
             "task": first.place[0],
             "language": ALL if pooled else first.place[1],
             "model": first.model,
             "label": first.measure.label,
-            "is_rate": scale_of(own) == SHARE and first.measure.digits is not None,
+            "is_rate": is_rate(own),
             "mean": mean and mean.value,
             "ci_low": mean and mean.ci_low,
             "ci_high": mean and mean.ci_high,

@@ -6,8 +6,7 @@ from statistics import NormalDist
 from typing import NamedTuple
 
 from quorum.analysis.report import Figures
-from quorum.analysis.rows import ALL, Answer, AnswerCode, MeasureRow
-from quorum.analysis.summary import by_precedence
+from quorum.analysis.rows import Answer, AnswerCode, MeasureRow
 from quorum.core.languages import direction_label
 from quorum.core.wording import figure, listed, measured
 from quorum.stats.wilson import Z_95
@@ -65,7 +64,7 @@ def _judged(figures: Figures, task: str) -> _Main | None:
     rows = [row for row in figures.overall_scores if row.task == task and row.mean is not None]
     if not rows:
         return None
-    order = by_precedence(figures, task, ALL)
+    order = figures.by_precedence(task)
     judge = min(rows, key=lambda row: order.index(row.provider))
     traits, own = figures.traits(judge.provider), [r for r in rows if r.provider == judge.provider]
     pooled = next((row for row in own if row.dimension == traits.main_measure.name), own[0])

@@ -30,8 +30,10 @@ from quorum.analysis.rows import (
 )
 from quorum.analysis.summary_rows import SummaryRow
 from quorum.config.judge import PANEL, PEOPLE
+from quorum.config.sweeps import without_seed
 from quorum.core.grouping import grouped
 from quorum.tables.declarations import METRIC, Traits
+from quorum.tables.results import CHECKS
 
 _JUDGED = (
     *("comparisons", "panel", "overall", "slices", "overall_slices"),
@@ -113,8 +115,19 @@ class Figures(RowLists):
     def tasks(self) -> list[str]:
         return list(dict.fromkeys(row.task for row in self.strata))
 
+    @property
+    def repeats(self) -> dict[str, list[str]]:
+        """Tasks that differ only in a swept seed, by their name without it. Others stand alone."""
+        found = grouped(self.tasks, without_seed)
+        return {name if tasks[1:] else tasks[0]: tasks for name, tasks in found.items()}
+
     def languages(self, task: str) -> list[str]:
-        return [row.language for row in self.strata if row.task == task]
+        return list(dict.fromkeys(row.language for row in self.strata if _is_of(row.task, task)))
+
+    def failed_judges(self, task: str, provider: str, language: str = ALL) -> list[JudgeRow]:
+        """A judge's rows where it failed its check against people: in this language, or in any."""
+        own = (row for row in self.judges if row.failed and row.provider == provider)
+        return [row for row in own if _is_of(row.task, task) and language in (ALL, row.language)]
 
     def traits(self, provider: str) -> Traits:
         """What a judge declares. The panel and people have the defaults."""
@@ -152,6 +165,23 @@ class Figures(RowLists):
 
         return sorted(by_judge, key=precedence, reverse=True)
 
+    def by_precedence(self, task: str, language: str = ALL) -> list[str]:
+        """The judges of `providers`, then those that only score: calibrated ones, then LLMs."""
+        rows = (r for r in self.judges if r.task == task and language in (ALL, r.language))
+        order = {
+            name: (
+                -len(own),
+                not all(row.calibrated for row in own),
+                any(row.failed for row in own),
+                not own[0].traits.on_panel,
+            )
+            for name, own in grouped(rows, lambda row: row.provider).items()
+        }
+        names = dict.fromkeys(
+            [*self.providers(task, language), *sorted(order, key=order.__getitem__)]
+        )
+        return [name for name in names if name not in (PEOPLE, CHECKS)]
+
     def leading(self, rows: Iterable[Result]) -> list[Result]:
         """Those of the judge whose word counts in their task."""
         leading = {task: self.providers(task)[:1] for task in self.tasks}
@@ -163,10 +193,13 @@ class Figures(RowLists):
         rows = self.leading(self.pooled())
         return sorted(rows, key=lambda row: (order.index(row.task), -(row.win_rate or 0)))
 
+    def ratings(self, task: str) -> list[LeaderboardRow]:
+        return [row for row in (*self.leaderboard, *self.people_leaderboard) if row.task == task]
+
     def ranking(self, task: str, provider: str) -> list[LeaderboardRow]:
-        where = task, ALL, provider
-        rows = self.people_leaderboard if provider == PEOPLE else self.leaderboard
-        return [row for row in rows if (row.task, row.language, row.provider) == where]
+        return [
+            row for row in self.ratings(task) if (row.language, row.provider) == (ALL, provider)
+        ]
 
     def slices_worth_showing(self) -> list[SliceResult]:
         """With one language, the pooled rows hold the panel's too, and the others repeat them."""
@@ -191,6 +224,11 @@ class Figures(RowLists):
                 judges[r.task].index(r.provider),
             ),
         )
+
+
+def _is_of(task: str, name: str) -> bool:
+    """Whether the task has this name, or is one seed of it."""
+    return name == task or name == without_seed(task)
 
 
 class Report(Figures):

@@ -178,6 +178,10 @@ class LeaderboardRow(Frozen):
             raise ValueError(f"The evidence does not earn {self.tier}.")
         return self
 
+    @property
+    def may_be_best(self) -> bool:
+        return self.rank_low == 1 if self.contender is None else self.contender
+
 
 class OutputRow(Frozen):
     task: str

@@ -5,21 +5,19 @@ A document is one cluster under every seed, so repeats that add nothing narrow n
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from statistics import stdev
 
 from quorum.analysis import pooling
-from quorum.analysis.answer import run_answer
+from quorum.analysis.answer import evidence, judged_by, run_answer
 from quorum.analysis.findings import DraftRow
-from quorum.analysis.measures import Column, measure_rows
-from quorum.analysis.outputs import check_columns
+from quorum.analysis.rankings.ranking import Scope
 from quorum.analysis.report import Figures
-from quorum.analysis.rows import Answer, AnswerCode, MeasureRow
-from quorum.analysis.scores import score_columns
-from quorum.analysis.summary import main_columns
+from quorum.analysis.rows import Answer, AnswerCode
+from quorum.analysis.summary import main_rankings
+from quorum.analysis.summary_rows import SummaryRow
 from quorum.config.sweeps import not_compared, without_seed
 from quorum.core.grouping import grouped
-from quorum.core.wording import figure, number, percent, percent_span
+from quorum.core.wording import measured, percent, percent_span
 from quorum.tables.run import RunTables
 
 _MOST_FIGURES = 3
@@ -35,11 +33,10 @@ def sweep_answer(
         for seeds in grouped(answers, lambda answer: without_seed(answer.task or "")).values()
     ]
     answer = run_answer(found)
-    bases = [one.basis for one in found if one.task is None and one is not answer]
+    over_seeds = (one.basis for one in found if one.task is None)
+    basis = filter(None, [evidence(figures, answer.task or ""), *over_seeds, judged_by(figures)])
     text = f"{answer.text} {not_compared(figures.tasks)}".strip()
-    return answer.model_copy(
-        update={"text": text, "basis": " ".join([answer.basis, *bases]).strip()}
-    )
+    return answer.model_copy(update={"text": text, "basis": " ".join(basis)})
 
 
 def _over_seeds(
@@ -56,7 +53,7 @@ def _over_seeds(
         for pair, some in pairs.items()
     }
     if not pairs:
-        basis = " ".join([*_means(run, tasks, name, over)][:_MOST_FIGURES])
+        basis = " ".join([*_means(run, figures, name, over)][:_MOST_FIGURES])
         text = f"The outputs were measured {over}. No pair was compared."
         return Answer(code=seeds[0].code, text=text, basis=basis, complete=complete)
 
@@ -100,26 +97,20 @@ def _win_rate(found: pooling.Overall, seeds: Sequence[DraftRow], over: str) -> s
     )
 
 
-def _means(run: RunTables, tasks: set[str | None], name: str, over: str) -> Iterator[str]:
-    """Each model's main score from the first judge, or else its mean check score."""
-    strata = [stratum for stratum in run.strata if stratum.config.task in tasks]
-    columns = [column for stratum in strata for column in score_columns(stratum)]
-    columns = columns or [c for stratum in strata for c in check_columns(stratum, as_one=True)]
-    main = main_columns([column for column in columns if column.provider == columns[0].provider])
-    for model, own in grouped(main, lambda column: column.model).items():
-        means = [row.mean for row in _pooled(own) if row.mean is not None]
-        for row in _pooled([_of_task(column, name) for column in own]) if means[1:] else ():
+def _means(run: RunTables, figures: Figures, name: str, over: str) -> Iterator[str]:
+    """Each model's main measure, and how it varies from seed to seed."""
+
+    def whole(task: str, seeds: Sequence[str]) -> dict[str, SummaryRow]:
+        strata = [stratum for stratum in run.strata if stratum.config.task in seeds]
+        rankings = main_rankings(Scope(task, strata, figures, ()), run)
+        return rankings[0].cells if rankings else {}
+
+    each = [whole(seed, [seed]) for seed in figures.repeats[name]]
+    for model, row in whole(name, figures.repeats[name]).items():
+        if (means := [cells[model].score for cells in each if model in cells])[1:]:
+            low, high, spread = (measured(row, of(means)) for of in (min, max, stdev))
             yield (
-                f"Pooled {over}, {model} scores {figure(row.mean, row.ci_low, row.ci_high, 2)} on "
-                f"{row.label}. The seeds range from {number(min(means))} to {number(max(means))}, "
-                f"with a standard deviation of {number(stdev(means))}."
+                f"Pooled {over}, {model} scores {measured(row, row.score, row.ci_low, row.ci_high)}"
+                f" on {row.label}. The seeds range from {low} to {high}, with a standard deviation "
+                f"of {spread}."
             )
-
-
-def _pooled(columns: Sequence[Column]) -> list[MeasureRow]:
-    return measure_rows(columns, lambda _, **fields: MeasureRow(**fields), pooled=True)
-
-
-def _of_task(column: Column, task: str) -> Column:
-    config = column.stratum.config.model_copy(update={"task": task, "anchors": ()})
-    return replace(column, stratum=replace(column.stratum, config=config))

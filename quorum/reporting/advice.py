@@ -11,7 +11,6 @@ from quorum.analysis.caveats.weights import DOUBTS
 from quorum.analysis.one_model import main_row
 from quorum.analysis.report import Report
 from quorum.analysis.rows import ALL, AnswerCode, Caveat
-from quorum.config.sweeps import without_seed
 from quorum.core.wording import dollars, listed, measured
 from quorum.stopping.comparisons import FAILED
 
@@ -43,7 +42,7 @@ def action(report: Report) -> str:
         return _use(report, answer.winner)
     if answer.code in _ACTIONS:
         return _ACTIONS[answer.code]
-    has_tasks = len({*map(without_seed, report.tasks)}) > 1
+    has_tasks = len(report.repeats) > 1
     if has_tasks and any(one.winner for one in report.task_answers):
         return "Choose task by task."
     whole = [row for row in report.summary if row.language == ALL and not row.column]
@@ -52,12 +51,12 @@ def action(report: Report) -> str:
             return f"Mend the outputs of {whole[0].model} in {places(broken)}."
         if any(row.judge_failed for row in whole):
             return _ACTIONS["judge_failed"].replace("choose", "quote a score")
-        return "Quote each task's score." if report.tasks[1:] else _expect(report)
+        return "Quote each task's score." if has_tasks else _expect(report)
     best = {row.task: row.model for row in whole if row.best and not report.pairs()}
-    if len(best) == len(report.tasks) and len({*best.values()}) == 1:
-        return _use(report, best[report.tasks[0]])
+    if len(best) == len(report.repeats) and len(winners := {*best.values()}) == 1:
+        return _use(report, winners.pop())
     board = report.ranking(answer.task or "", answer.provider or "")
-    left = [r.model for r in board if (r.rank_low == 1 if r.contender is None else r.contender)]
+    left = [row.model for row in board if row.may_be_best]
     if answer.code in ("shared_first", "contenders") and 1 < len(left) < len(models):
         return f"Shortlist {f'{len(left)} models' if left[_MOST_SHORTLISTED:] else listed(left)}."
     return "Do not choose yet."
@@ -118,7 +117,7 @@ def _at_gate(report: Report) -> str:
 def next_step(report: Report, command: str) -> Step:
     """`command` is the one that resumes the run."""
     if not report.complete:
-        return Step("To resume:", report.resume) if report.resume else Step("")
+        return _resume(report) if report.resume else Step("")
     given = shlex.split(command) if command.startswith("quorum run") else []
     stores = [one.removeprefix("store=") for one in given if one.startswith("store=")]
     run = shlex.join(["--run-id", report.run_id, *(["--store", stores[-1]] if stores else [])])
@@ -150,6 +149,15 @@ def next_step(report: Report, command: str) -> Step:
     return Step("Read some outputs in the report before you rely on this.")
 
 
+def _resume(report: Report) -> Step:
+    """The price is that of every open comparison running to its cap."""
+    unfinished = [row for row in report.comparisons if not row.finished]
+    n_left = sum(row.item_limit - row.n_sampled - row.n_missing for row in unfinished)
+    usd = None if report.unloaded else _usd(report, n_left)
+    price = f"The remaining verdicts cost up to about {dollars(usd)}. " if usd else ""
+    return Step(f"{price}To resume:", report.resume or "")
+
+
 def _more_items(report: Report, given: list[str]) -> Step | None:
     """For the open pair of the model in the lead that needs the fewest."""
     undecided = [row for row in deciding_pairs(report) if row.outcome == "undecided"]
@@ -178,12 +186,16 @@ def _more_items(report: Report, given: list[str]) -> Step | None:
 
 
 def _price(report: Report, n_verdicts: int) -> str:
-    """At what this run paid for a verdict. Nothing is said where that is not known."""
+    return f", for about {dollars(usd)}" if (usd := _usd(report, n_verdicts)) else ""
+
+
+def _usd(report: Report, n_verdicts: int) -> float | None:
+    """At what this run paid for a verdict, if that is known."""
     costs = [row.usd for row in report.cost if row.calls]
-    if not (costs and all(costs)) or any(row.reused for row in report.cost):
-        return ""
-    each = sum(filter(None, costs)) / sum(row.n_sampled for row in report.comparisons)
-    return f", for about {dollars(each * n_verdicts)}"
+    n_given = sum(row.n_sampled for row in report.comparisons)
+    if not (n_given and all(costs)) or any(row.reused for row in report.cost):
+        return None
+    return sum(filter(None, costs)) / n_given * n_verdicts
 
 
 def _changed(given: list[str], **settings: str | None) -> str:

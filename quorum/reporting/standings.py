@@ -8,13 +8,13 @@ from typing import NamedTuple
 from quorum.analysis.answer import verdict
 from quorum.analysis.comparison_result import ComparisonResult
 from quorum.analysis.report import Report
-from quorum.analysis.rows import ALL, Answer
+from quorum.analysis.rows import ALL
 from quorum.analysis.summary_rows import SummaryRow
 from quorum.config.judge import PEOPLE
 from quorum.core.grouping import grouped
 from quorum.core.wording import measured, percent, ranks, rate
 from quorum.reporting.document import Table
-from quorum.reporting.page.links import items_link, link_to
+from quorum.reporting.page.links import caveat_link, items_link, link_to
 from quorum.reporting.page.panels import language_label
 from quorum.reporting.tables import Columns, table
 from quorum.stopping.comparisons import FAILED, FINDING_WORDS
@@ -55,17 +55,19 @@ class Standing:
 
 
 def standings(report: Report) -> list[Standing]:
-    """By task, and then the best first."""
-    return [row for answer in report.task_answers for row in _of_task(report, answer)]
+    """By task, and then the best first. Seeds are pooled, unless the gate tests each."""
+    at_gate = any(row.gate for row in report.comparisons)
+    tasks = {task: [task] for task in report.tasks} if at_gate else report.repeats
+    return [row for task, seeds in tasks.items() for row in _of_task(report, task, seeds)]
 
 
-def _of_task(report: Report, answer: Answer) -> Iterator[Standing]:
+def _of_task(report: Report, task: str, seeds: list[str]) -> Iterator[Standing]:
     """The summary's measure. Against a lone anchor, the win rate says more than Elo does."""
-    task, languages = answer.task or "", report.languages(answer.task or "")
+    languages = report.languages(task)
+    provider = next(answer.provider or "" for answer in report.task_answers if answer.task in seeds)
     own = (row for row in report.summary if row.task == task and not row.column)
     sources = grouped(own, lambda row: row.provider)
-    cells = sources.get(answer.provider or "") or next(iter(sources.values()), [])
-    provider = answer.provider or ""
+    cells = sources.get(provider) or next(iter(sources.values()), [])
     results = (*report.pooled(), *report.by_language())
     met = [r for r in results if (r.task, r.provider) == (task, provider) and r.n_sampled]
     if len(anchors := {row.anchor_model for row in met}) != 1:
@@ -78,12 +80,14 @@ def _of_task(report: Report, answer: Answer) -> Iterator[Standing]:
     else:
         measure, even = (cells[0].label[0].upper() + cells[0].label[1:] if cells else ""), None
         marks = {
-            (r.model, r.language): _score(r, against.get((r.model, r.language))) for r in cells
+            (r.model, r.language): _score(r, against.get((r.model, r.language)), seeds[0])
+            for r in cells
         }
     for caveat in report.caveats:
         for key in ((*caveat.models[:1], language) for language in caveat.languages):
-            if (caveat.code, caveat.task) == ("collapse", task) and key in marks:
-                marks[key] = marks[key]._replace(tone="collapse", result="collapses")
+            if caveat.code == "collapse" and caveat.task in seeds and key in marks:
+                link = caveat_link(caveat.model_copy(update={"languages": key[1:]}))
+                marks[key] = marks[key]._replace(tone="collapse", result="collapses", link=link)
     board = {row.model: row for row in report.ranking(task, provider)}
     sign = 1 if cells and even is None and cells[0].lower_is_better else -1
     whole = {model: mark for (model, language), mark in marks.items() if language == ALL}
@@ -121,10 +125,10 @@ def _win_rate(row: ComparisonResult, at_gate: bool) -> Mark | None:
     return Mark(value, low, high, percent(value), rate(value, low, high), *finding, items_link(row))
 
 
-def _score(row: SummaryRow, met: ComparisonResult | None) -> Mark:
+def _score(row: SummaryRow, met: ComparisonResult | None, task: str) -> Mark:
     ends = row.score, row.ci_low, row.ci_high
     language = None if row.language == ALL else row.language
-    link = link_to(task=row.task, language=language, model=row.model)
+    link = link_to(task=task, language=language, model=row.model)
     tone, result = _finding(met)
     if met and met.winner:
         result += f" than {met.anchor_model}"

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from quorum.analysis.answer import claim, detail, whose_word
+from quorum.analysis.answer import claim, detail, judged_by
 from quorum.analysis.report import Report
 from quorum.analysis.rows import Caveat, Topic
 from quorum.core.grouping import grouped
@@ -103,23 +103,22 @@ def _linked(caveats: Sequence[Caveat]) -> Bullets:
 
 
 def _answer(report: Report) -> list[Block]:
-    answer, tasks = report.answer, report.task_answers
-    judging = _judging(report)
-    headline = Paragraph(action(report), "headline")
+    answer, headline = report.answer, Paragraph(action(report), "headline")
     if margins := _margins(report):
-        return [headline, Paragraph(margins), Paragraph(judging)]
-    each = dict.fromkeys(one.text for one in tasks) if answer.task is None else {}
-    evidence = answer.basis.removesuffix(whose_word(report, answer.task or "")).strip()
-    basis = answer.basis if judging in answer.basis else f"{evidence} {judging}".strip()
-    return [headline, Paragraph(answer.text), Bullets([*each], most=_MOST_TASKS), Paragraph(basis)]
+        return [headline, Paragraph(margins), Paragraph(judged_by(report))]
+    each = dict.fromkeys(one.text for one in report.task_answers) if answer.task is None else {}
+    said = Paragraph(answer.text, link=_faulty_outputs(report))
+    return [headline, said, Bullets([*each], most=_MOST_TASKS), Paragraph(answer.basis)]
 
 
-def _judging(report: Report) -> str:
-    """Where tasks were judged differently, each sentence names its own."""
-    said = grouped(report.tasks, lambda task: whose_word(report, task))
-    if len(said) < 2:
-        return "".join(said)
-    return " ".join(f"{text[:-1]} ({listed(tasks)})." for text, tasks in said.items())
+def _faulty_outputs(report: Report) -> tuple[str, str] | None:
+    """Where the answer itself says that a model collapses."""
+    if report.answer.code != "collapsed":
+        return None
+    model = next(row.model for row in report.pairs() if row.task == report.answer.task)
+    about = "collapse", report.answer.task, (model,)
+    collapse = next(c for c in report.caveats if (c.code, c.task, c.models) == about)
+    return "Read its faulty outputs", caveat_link(collapse)
 
 
 def _margins(report: Report) -> str:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from quorum.analysis.answer import failure
 from quorum.analysis.report import Report
 from quorum.analysis.rows import ALL
-from quorum.analysis.summary import failed_rows
 from quorum.analysis.summary_rows import SummaryRow
 from quorum.config.judge import PEOPLE
 from quorum.core.grouping import grouped
@@ -104,7 +103,7 @@ def _grid(
         if n < (n_all := len(report.languages(next(iter(cells.values())).task))):
             notes.append(f"{name} covers {n} of {n_all} languages.")
     for task, judge in dict.fromkeys((r.task, r.provider) for r in rows if r.judge_failed):
-        notes.append(f"{task}: {failure(report, failed_rows(report, task, judge, ALL))}")
+        notes.append(f"{task}: {failure(report, report.failed_judges(task, judge))}")
     notes += dict.fromkeys(row.note for row in rows if row.note)
     notes += [] if report.complete else ["The run is incomplete."]
     return Grid(title, models, columns, notes)

@@ -46,7 +46,7 @@ def test_the_report_and_the_paper_follow_the_calibrated_judge_of_each_language(s
     assert report.answer.text == "omega is better than alpha overall, across 2 languages."
     assert "by cs in Czech, and by fi in Finnish, calibrated against" in report.answer.basis
     assert {c.code for c in report.caveats if c.topic == "alert"} == {"judge_failed"}
-    assert [(t.leading.name, t.models[0]) for t in system_tables(run, report)] == [
+    assert [(t.leading.first.provider, t.models[0]) for t in system_tables(run, report)] == [
         ("cs", "omega"),
         ("fi", "omega"),
     ]

@@ -75,6 +75,41 @@ def test_a_run_cut_short_is_to_be_finished(tmp_path, printed):
     assert {"Out of money.", f"To resume: {COMMAND}"} <= {*lines}
 
 
+def test_resuming_has_the_price_of_the_verdicts_that_are_left(tmp_path, printed):
+    judge = {"j": lambda q: fair(q) if q.language == "German" else Stopped("Out of money.")}
+    store = scripted_run(tmp_path, {"german": "w" * 10, "czech": "w" * 30}, judge, **PAIRWISE)
+    change_plan(store, command=COMMAND)
+    report = report_of(store)
+    cost = [row.model_copy(update={"calls": 20, "usd": 0.1}) for row in report.cost]
+    lines = printed(report.model_copy(update={"cost": cost}))
+    assert f"The remaining verdicts cost up to about $0.30. To resume: {COMMAND}" in lines
+
+
+def test_an_unfinished_run_gives_means_on_the_items_that_all_models_have(tmp_path):
+    """The two models are equal on each item, and the judge got further with one of them."""
+
+    def judge(question):
+        model, item = question.a.split()
+        if model == "late" and int(item) % 2:
+            return Stopped("Out of money.")
+        return dict.fromkeys(question.rubric.dimensions, 1.0 + int(item) % 2 + int(item) % 3)
+
+    outputs = {model: [f"{model} {n}" for n in range(12)] for model in ("early", "late")}
+    store = stored_run(tmp_path, {"german": outputs}, {"j": judge}, stages=("pointwise",))
+    report = report_of(store)
+    assert len({row.mean for row in report.overall_scores}) == 2
+    first, second = (row for row in report.summary if row.language == "all")
+    assert (first.score, first.n) == (second.score, second.n)
+
+
+def test_an_answer_that_names_a_collapse_links_to_the_faulty_outputs(tmp_path):
+    outputs = {"german": {"theirs": [f"{n} t" for n in range(60)], "ours": [""] * 60}}
+    store = stored_run(tmp_path, outputs, {"j": lambda question: "tie"}, stop=GATE, **PAIRWISE)
+    assert write_reports(store).answer.code == "collapsed"
+    page = unescape(store.get("report.html").decode())
+    assert re.search(r"it collapses in German\. *<a [^>]*model=ours&fault=faulty", page)
+
+
 def test_an_open_question_gets_the_command_that_settles_it_and_its_price(tmp_path, printed):
     stop = {"rule": "decide", "cap": 50}
     store = scripted_run(tmp_path, "wwwll" * 400, stop=stop, **PAIRWISE)

@@ -17,7 +17,8 @@ def split(
 
     `fill` makes the blocks of each panel from its rows, and those of the text from all rows.
     """
-    fields, tasks = ("task", *fields), report.tasks
+    fields = "task", *fields
+    tasks = [task for name, seeds in report.repeats.items() for task in (name, *seeds)]
     rows = sorted(rows, key=lambda row: tasks.index(row.task))
     groups = grouped(rows, lambda row: tuple(getattr(row, field) for field in fields))
     menus = {

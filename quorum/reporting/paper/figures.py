@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from quorum.analysis.answer import verdict
 from quorum.analysis.comparison_result import ComparisonResult
+from quorum.analysis.rankings.ranking import Ranking
 from quorum.analysis.rows import ErrorRow
-from quorum.analysis.systems import Standings
 from quorum.core import wording
 from quorum.core.grouping import grouped
 from quorum.core.languages import direction_label
@@ -30,18 +30,19 @@ class _Interval(NamedTuple):
     group: int = 0
 
 
-def scores(measure: Standings, title: str) -> str:
+def scores(measure: Ranking, title: str) -> str:
     """Each model's score and interval, best first, with rules between the clusters."""
-    ends = [end for cell in measure.cells.values() for end in cell[:3] if end is not None]
+    cells = {model: (c.score, c.ci_low, c.ci_high) for model, c in measure.cells.items()}
+    ends = [end for cell in cells.values() for end in cell if end is not None]
     low, high = min(ends), max(ends)
     place = charts.scale(low, high)
     marks = []
     for model, cluster in measure.clusters.items():
-        value, *interval, _ = measure.cells[model]
+        value, *interval = cells[model]
         left, right = (place(value if end is None else end) for end in interval)
-        text = wording.measured(measure, value, *interval)
+        text = wording.measured(measure.first, value, *interval)
         marks.append(_Interval(model, text, (place(value), left, right), group=cluster))
-    ticks = {place(end): wording.measured(measure, end) for end in (low, high)}
+    ticks = {place(end): wording.measured(measure.first, end) for end in (low, high)}
     legend = "Lines divide the significance clusters" if marks[-1].group > 1 else ""
     return _render("intervals", title=title, marks=marks, ticks=ticks, even=None, legend=legend)
 

@@ -41,8 +41,8 @@ def _files(report: Report, tables: Sequence[SystemTable]) -> Iterator[tuple[list
         yield ["systems", *name], "csv", systems.as_csv(table)
         yield ["systems", *name], "md", systems.as_markdown(table, report)
         for measure in table.measures:
-            title = f"{measure.label} with 95% intervals: {language}"
-            yield ["scores", *name, measure.name], "svg", figures.scores(measure, title)
+            title = f"{measure.heading} with 95% intervals: {language}"
+            yield ["scores", *name, measure.first.provider], "svg", figures.scores(measure, title)
         if rows := by_stratum.get(where):
             about = f"by {report.label(rows[0].provider)}: {language}"
             yield ["win-rates", *name], "svg", figures.win_rates(rows, f"Win rates {about}")

@@ -1,9 +1,10 @@
 """A system table in three formats."""
 
 from quorum.analysis.answer import failure
+from quorum.analysis.rankings.ranking import Ranking
 from quorum.analysis.report import Report
-from quorum.analysis.summary import failed_rows
-from quorum.analysis.systems import Standings, SystemTable
+from quorum.analysis.systems import SystemTable
+from quorum.config.judge import PEOPLE
 from quorum.core.grouping import grouped
 from quorum.core.languages import direction_fields
 from quorum.core.wording import UNKNOWN, listed, measured, ranks
@@ -12,14 +13,13 @@ from quorum.reporting import escaping
 from quorum.reporting.document import Code, Paragraph, Table
 from quorum.reporting.markdown import render_markdown
 from quorum.reporting.paper import latex
-from quorum.reporting.result_tables import tier
 
 
 def as_latex(table: SystemTable, report: Report) -> str:
     """Each column's best figure is in bold, and a rule divides the clusters."""
 
-    def cell(measure: Standings, model: str) -> str:
-        text, best = (latex.figure(_value(measure, m)) for m in (model, measure.best_first[0]))
+    def cell(measure: Ranking, model: str) -> str:
+        text, best = (latex.figure(_value(measure, m)) for m in (model, measure.first.model))
         return rf"\textbf{{{text}}}" if text == best else text
 
     rows = [
@@ -51,41 +51,43 @@ def as_csv(table: SystemTable) -> str:
         row |= direction_fields(table.language) | {"system": model}
         row |= {"cluster": table.leading.clusters.get(model), "rank_low": low, "rank_high": high}
         for measure, own in zip(measures, clusters, strict=True):
-            values = (*measure.cells.get(model, (None,) * 4), own.get(model))
+            cell = measure.cells.get(model)
+            figures = (cell.score, cell.ci_low, cell.ci_high, cell.n) if cell else (None,) * 4
+            values = (*figures, own.get(model))
             for end, value in zip(("", " low", " high", " n", " cluster"), values, strict=True):
-                row[measure.label + end] = value
+                row[measure.heading + end] = value
         rows.append(row)
     return csv_text([rows[0], *(row.values() for row in rows)])
 
 
 def _caption(table: SystemTable, report: Report) -> str:
     leading = table.leading
-    sentences = [f"{table.direction}, ordered by {leading.label}."]
+    sentences = [f"{table.direction}, ordered by {leading.heading}."]
     for measure in table.measures:
-        if failed := failed_rows(report, table.task, measure.name, table.language):
+        if failed := report.failed_judges(table.task, measure.first.provider, table.language):
             sentences.append(failure(report, failed))
-    if any(cell.low is not None for cell in leading.cells.values()):
+    if any(cell.ci_low is not None for cell in leading.cells.values()):
         claim = "Each system beats all systems in later clusters at the 5% level"
         sentences.append(f"{claim}, by {leading.test}.")
     else:
         sentences.append("There are too few documents or source texts to test any difference.")
-    if lower := [measure.label for measure in table.measures if measure.lower_is_better]:
+    if lower := [measure.heading for measure in table.measures if measure.first.lower_is_better]:
         sentences.append(f"Lower is better for {listed(lower)}.")
     sizes = grouped((m for m in table.measures if _items(m)), _items)
     for n, same in sizes.items():
-        sentences.append(f"{listed([m.label for m in same], most=len(same))}: {n} items.")
+        sentences.append(f"{listed([m.heading for m in same], most=len(same))}: {n} items.")
     if not report.complete:
         sentences.append("The run is incomplete.")
     return " ".join(sentences)
 
 
-def _items(measure: Standings) -> str:
+def _items(measure: Ranking) -> str:
     sizes = [cell.n for cell in measure.cells.values() if cell.n]
     return ranks(min(sizes), max(sizes)) if sizes else ""
 
 
 def _header(table: SystemTable) -> list[str]:
-    return ["Cluster", "Rank", "System", *(measure.label for measure in table.measures)]
+    return ["Cluster", "Rank", "System", *(measure.heading for measure in table.measures)]
 
 
 def _place(table: SystemTable, model: str) -> list[str]:
@@ -93,13 +95,16 @@ def _place(table: SystemTable, model: str) -> list[str]:
     return [str(cluster), ranks(*table.leading.ranks(model)), model]
 
 
-def _value(measure: Standings, model: str) -> str:
-    return measured(measure, measure.cells[model].value) if model in measure.cells else UNKNOWN
+def _value(measure: Ranking, model: str) -> str:
+    return measured(cell, cell.score) if (cell := measure.cells.get(model)) else UNKNOWN
 
 
 def _signatures(table: SystemTable) -> list[str]:
-    return [
-        f"{measure.label}|{measure.signature}"
-        + (f"|tier:{'+'.join(dict.fromkeys(map(tier, measure.rows)))}" if measure.rows else "")
-        for measure in table.measures
-    ]
+    return [f"{m.heading}|{m.first.signature}{_tiers(m)}" for m in table.measures]
+
+
+def _tiers(measure: Ranking) -> str:
+    if measure.first.provider == PEOPLE:
+        return "|tier:people's votes"
+    tiers = ("judge failed" if c.judge_failed else c.tier for c in measure.cells.values())
+    return f"|tier:{'+'.join(dict.fromkeys(map(str, tiers)))}" if measure.first.tier else ""

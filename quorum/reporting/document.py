@@ -1,11 +1,11 @@
-"""What is shown to people, as blocks of plain text that a terminal, Markdown and the page set."""
+"""The document model: blocks of plain text, which a terminal, Markdown and a page each render."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 Tone = Literal["plain", "headline", "soft", "note", "alert", "warning", "error"]
-# Markdown gives every section its title. A terminal gives it only to a headed one.
+# How a page lays out a section. Markdown always prints its title, and a terminal only if "headed".
 Look = Literal["headed", "bare", "card", "alert", "folded", "side by side"]
 
 
@@ -51,16 +51,19 @@ class Chart(Block):
 
     name: str
     rows: Sequence[Any]
+    # What a terminal and Markdown show in its place.
     as_text: Sequence[Block] = ()
 
 
 @dataclass(frozen=True)
 class Panels(Block):
-    """Parts of which the page shows one at a time, each under its values of the menus' fields."""
+    """Menus, and a panel for each choice in them. A page shows one panel at a time."""
 
-    # By field, the label of each value.
+    # By field, such as "language": the label of each value.
     menus: dict[str, dict[str, str]]
+    # Each panel's value of each field, and its blocks.
     parts: Sequence[tuple[dict[str, str], Sequence[Block]]]
+    # What a terminal and Markdown show in place of all panels.
     as_text: Sequence[Block]
 
 
@@ -69,7 +72,7 @@ class Section(Block):
     title: str
     blocks: Sequence[Block]
     look: Look = "headed"
-    # How to read it.
+    # An opening paragraph on how to read it.
     lede: str = ""
     # Of one of the page's main sections: its address, and its name in the menu.
     menu: tuple[str, str] | None = None

@@ -1,11 +1,12 @@
 """Tables of how well metrics and judges agree with people's order and error spans."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from quorum.analysis.calibration.rows import JudgeRow, MetaEvaluation
 from quorum.analysis.meta import MetaRow
 from quorum.analysis.report import Report
+from quorum.config.judge import PEOPLE
 from quorum.core.wording import figure, number
 from quorum.reporting.document import Table
 from quorum.reporting.tables import place_columns, table
@@ -43,15 +44,10 @@ class _Line(NamedTuple):
 
 
 def of_judges(report: Report, rows: Sequence[JudgeRow]) -> Table:
-    """Under each language's judges stands one annotator against another, where there are two."""
-
-    def lines() -> Iterator[_Line]:
-        for row in rows:
-            if row.meta_evaluation:
-                yield _Line(row.task, row.language, report.label(row.provider), row.meta_evaluation)
-        for row in rows:
-            if row.people_meta_evaluation:
-                yield _Line(row.task, row.language, "(people)", row.people_meta_evaluation)
+    """Each language ends with a row for one annotator against another, where there are two."""
+    judges = [(row, report.label(row.provider), row.meta_evaluation) for row in rows]
+    people = [(row, PEOPLE, row.people_meta_evaluation) for row in rows]
+    lines = (_Line(r.task, r.language, who, found) for r, who, found in judges + people if found)
 
     def order(field: str, line: _Line) -> str:
         return number(getattr(line.found.order, field, None), 3)
@@ -60,7 +56,7 @@ def of_judges(report: Report, rows: Sequence[JudgeRow]) -> Table:
         return number(getattr(line.found.spans, field, None), 3)
 
     return table(
-        sorted(dict.fromkeys(lines()), key=lambda line: line[:2]),
+        sorted(dict.fromkeys(lines), key=lambda line: line[:2]),
         place_columns(report.judges)
         | {
             "Judge": lambda r: r.who,

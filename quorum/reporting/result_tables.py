@@ -52,21 +52,10 @@ def leaderboard(rows: Sequence[LeaderboardRow], more: Columns[LeaderboardRow]) -
 
 
 def tier(row: ComparisonResult | ScoreRow | LeaderboardRow) -> str:
-    """A tier says who looked, so it does not stand alone where they found the judge wrong."""
+    """A judge that failed its check is called so, as "spot-checked" would read as approval."""
     if row.provider == PEOPLE:
         return "people's votes"
     return "judge failed" if row.evidence and row.evidence.judge_failed else str(row.tier)
-
-
-def _half_rate(row: ComparisonResult) -> str:
-    """People are not shown identical outputs, so their share of ties is not the judges'."""
-    if not row.judges:
-        return ""
-    return rate(row.win_rate_with_ties, row.with_ties_ci_low, row.with_ties_ci_high)
-
-
-def _human_rate(row: ComparisonResult) -> str:
-    return rate(row.human_win_rate, row.human_ci_low, row.human_ci_high)
 
 
 def _pair(report: Report, rows: Sequence[ComparisonResult]) -> Columns[ComparisonResult]:
@@ -119,8 +108,15 @@ def other_rates(report: Report, rows: Sequence[ComparisonResult]) -> Table:
         rows,
         _pair(report, rows)
         | {
-            "Ties as half": _half_rate,
-            "Corrected by people, ties as half": _human_rate,
+            # People are not shown identical outputs, so their share of ties is not the judges'.
+            "Ties as half": lambda r: (
+                rate(r.win_rate_with_ties, r.with_ties_ci_low, r.with_ties_ci_high)
+                if r.judges
+                else ""
+            ),
+            "Corrected by people, ties as half": lambda r: rate(
+                r.human_win_rate, r.human_ci_low, r.human_ci_high
+            ),
             "At equal length": lambda r: rate(
                 r.equal_length_win_rate, r.equal_length_ci_low, r.equal_length_ci_high
             ),
@@ -163,7 +159,7 @@ def _share(row: MeasureRow) -> str:
     return percent(row.mean, 1) + interval
 
 
-def measures(
+def _measure_columns(
     rows: Sequence[MeasureRow], name: str, share: str = "", judge: Columns[Any] | None = None
 ) -> Columns[Any]:
     """The columns of any measure. `name` heads its label, and `share` a mean shown in percent."""
@@ -171,7 +167,7 @@ def measures(
     columns |= {"Slice": lambda r: r.column and slice_name(r), name: lambda r: r.label}
     if share:
         return columns | {
-            share: lambda r: _share(r),
+            share: _share,
             "People would give": lambda r: rate(r.human_mean, r.human_ci_low, r.human_ci_high),
             "Points from the anchor": lambda r: _difference(r, 1, unit=100),
             "Outputs": lambda r: r.n,
@@ -187,18 +183,18 @@ def measures(
 
 
 def scores(report: Report, rows: Sequence[ScoreRow]) -> Table:
-    columns = measures(rows, "Dimension", judge=judge_column(report))
+    columns = _measure_columns(rows, "Dimension", judge=judge_column(report))
     columns["Missing"] = lambda r: reasons(r.missing_reasons)
     return table(rows, columns | {"Tier": tier})
 
 
 def checks(rows: Sequence[CheckRow]) -> Table:
-    columns = measures(rows, "Check", share="Passed")
+    columns = _measure_columns(rows, "Check", share="Passed")
     return table(rows, columns | {"Could not run": lambda r: r.n_missing or None})
 
 
 def faults(rows: Sequence[FaultRow]) -> Table:
-    return table(rows, measures(rows, "Fault", share="Have it"))
+    return table(rows, _measure_columns(rows, "Fault", share="Have it"))
 
 
 def metrics(rows: Sequence[MetricRow]) -> Table:

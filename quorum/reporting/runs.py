@@ -19,7 +19,7 @@ _READERS = 8
 class RunRow(Frozen):
     run_id: str
     started_at: str
-    # Of its process, or else as of its latest report. A run that ended on an error may have none.
+    # The first two come from its process, and the others from its latest report.
     state: Literal["running", "killed", "complete", "incomplete", "no report"]
     tasks: list[str]
     languages: list[str]

@@ -59,7 +59,7 @@ def say(line: str, style: str = "") -> None:
 
 
 def print_table(table: Table) -> None:
-    """Where it is too wide, a column that says one thing moves above it. No name is broken."""
+    """If it is too wide, columns with one value in all rows become a line above it."""
     if not table.rows:
         return
     console, most = Console(), table.most
@@ -83,7 +83,7 @@ def print_table(table: Table) -> None:
 
 
 def _columns_to_move(columns: Sequence[list[str]], width: int) -> list[list[str]]:
-    """None if the table fits. Of a single row, only the names that lead it."""
+    """Empty if the table fits. In a single row all are constant, and the first third moves."""
     if sum(max(map(cell_len, column)) + _GAP for column in columns) - _GAP <= width:
         return []
     alike = [column for column in columns if len(set(column[1:])) == 1]

@@ -31,13 +31,13 @@ def strata_file(advice: Sequence[Advice], run_id: str) -> str:
         flow = yaml.safe_dump(entry, default_flow_style=True, sort_keys=False, width=10_000)
         lines += [
             f"  # Median half-width by items: {narrowing}",
-            f"  # {_outlook(one)}",
+            f"  # {_forecast(one)}",
             f"  - {flow.strip()}",
         ]
     return "\n".join(lines) + "\n"
 
 
-def _outlook(one: Advice) -> str:
+def _forecast(one: Advice) -> str:
     short = " The cap is all of the data." if one.forecast.cap == one.stratum.n_items else ""
     return (
         f"{one.reached:.0%} of {len(one.forecast.items)} comparisons reached {one.half_width:g}. "

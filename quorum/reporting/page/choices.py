@@ -1,7 +1,6 @@
 """What the item browser's menus offer: each value, with its label."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 
 from quorum.analysis.build import Analysis
 from quorum.analysis.outputs import FAULTS
@@ -22,20 +21,8 @@ _FAULTS = {
 }
 
 
-@dataclass(frozen=True)
-class Choices:
-    tasks: dict[str, str]
-    languages: dict[str, str]
-    models: dict[str, str]
-    raters: dict[str, str]
-    disagreements: dict[str, str]
-    slices: dict[str, str]
-    errors: dict[str, str]
-    grades: dict[str, str]
-    faults: dict[str, str]
-
-
-def choices_of(report: Report, analysis: Analysis) -> Choices:
+def choices_of(report: Report, analysis: Analysis) -> dict[str, dict[str, str]]:
+    """By the name of each menu in items.html."""
     strata = analysis.run.strata
     raters = [judge for stratum in strata for judge in stratum.traits]
     disagreements = {
@@ -51,17 +38,18 @@ def choices_of(report: Report, analysis: Analysis) -> Choices:
     if {row.traits.on_panel for row in report.judges} == {True, False}:
         disagreements["metric"] = "A metric and a judge disagree"
     severities = [name for name in SEVERITIES if any(r.severity == name for r in report.errors)]
-    return Choices(
-        tasks=_as_named(report.tasks),
-        languages={row.language: language_label(report, row.language) for row in report.strata},
-        models=_as_named(model for stratum in strata for model in stratum.config.models),
-        raters={name: report.label(name) for name in raters},
-        disagreements=disagreements,
-        slices=_as_named(sorted(map(slice_name, report.overall_slices))),
-        errors=_as_named([*severities, *sorted(r.category for r in report.errors if r.category)]),
-        grades=dict(entry for stratum in strata for entry in _grades(stratum)),
-        faults=_FAULTS if any(row.mean for row in report.faults) else {},
-    )
+    categories = sorted(row.category for row in report.errors if row.category)
+    return {
+        "tasks": _as_named(report.tasks),
+        "languages": {r.language: language_label(report, r.language) for r in report.strata},
+        "models": _as_named(model for stratum in strata for model in stratum.config.models),
+        "raters": {name: report.label(name) for name in raters},
+        "disagreements": disagreements,
+        "slices": _as_named(sorted(map(slice_name, report.overall_slices))),
+        "errors": _as_named([*severities, *categories]),
+        "grades": dict(entry for stratum in strata for entry in _grades(stratum)),
+        "faults": _FAULTS if any(row.mean for row in report.faults) else {},
+    }
 
 
 def _grades(stratum: StratumTables) -> Iterator[tuple[str, str]]:

@@ -17,7 +17,7 @@ REPORTS = ("report.json", "report.md", "report.html")
 
 # MLflow takes names of up to 250 characters and values of up to 6,000.
 _LONGEST_PART, _LONGEST_NAME, _LONGEST_VALUE = 40, 240, 6000
-_PLAIN_PART = re.compile(rf"\w[\w.-]{{0,{_LONGEST_PART - 1}}}(?<!\.)")
+_SAFE_PART = re.compile(rf"\w[\w.-]{{0,{_LONGEST_PART - 1}}}(?<!\.)")
 _URL_SECRETS = re.compile(r"(?<=://)(?:[^\s/]*@)?([^\s?\"']*)(?:\?[^\s\"']*)?")
 # An engine's free-form options can hold a hub token.
 _SECRET_OPTION = re.compile(r"\.options\.(.*[._])?(token|key|secret|password|authorization)$", re.I)
@@ -74,8 +74,8 @@ def _with_interval(name: str, point: Point) -> Iterator[tuple[str, float | None]
 
 def _name(*parts: str, separator: str = "/") -> str:
     """A name that both trackers take. A hash keeps apart those that had to be changed."""
-    plain = (part.replace("chrf++", "chrfpp") for part in parts)
-    name = separator.join(p if _PLAIN_PART.fullmatch(p) else _simplified(p) for p in plain)
+    spelt = (part.replace("chrf++", "chrfpp") for part in parts)
+    name = separator.join(p if _SAFE_PART.fullmatch(p) else _simplified(p) for p in spelt)
     return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 7]}-{digest(name)[:6]}"
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from operator import attrgetter
 from typing import Any, Literal, Self
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import ValidationError
@@ -41,6 +42,10 @@ def check_run_id(run_id: str) -> None:
 def _release_arrow_memory() -> None:
     """Arrow keeps what it has freed for itself, while the records that follow need it."""
     pa.default_memory_pool().release_unused()
+
+
+def _versions(keys: pa.ChunkedArray, created_at: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.binary_join_element_wise(keys, created_at.cast(pa.string()), " ")
 
 
 class Store:
@@ -137,8 +142,8 @@ class Store:
         needed = columns and list(dict.fromkeys([*columns, *kind.identity, "created_at"]))
         rows = self.folder(kind).scan(where, needed)
         rows = first_of_each(rows, kind.identity, kind.latest_wins)
-        if self._inventory and where is None:
-            self._inventory.note(self._path(kind), len(rows))
+        if where is None:
+            self._note(kind, len(rows))
         return rows.select(columns) if columns else rows
 
     def rows(self, kind: type[Record], columns: Sequence[str]) -> Iterator[tuple[Any, ...]]:
@@ -148,20 +153,45 @@ class Store:
         return to_records(kind, self.table(kind, where))
 
     def find(self, kind: type[R], keys: Collection[str]) -> list[R]:
-        return to_records(kind, first_of_each(self.look_up(kind, keys), kind.identity))
+        """The earliest fact of each of these keys."""
+        return to_records(kind, first_of_each(self._look_up(kind, keys), kind.identity))
 
     def versions(self, kind: type[R], keys: Collection[str]) -> dict[tuple[str, int], R]:
-        """Every version of these facts, by key and `created_at`, as a run's uses name them."""
-        facts = to_records(kind, self.look_up(kind, keys))
+        """Every version of these facts, by key and `created_at`."""
+        facts = to_records(kind, self._look_up(kind, keys))
         return dict(zip(map(attrgetter("key", "created_at"), facts), facts, strict=True))
 
-    def look_up(self, kind: type[Record], keys: Collection[str]) -> pa.Table:
-        """Every version of these facts."""
-        rows = self.folder(kind).look_up(keys)
-        _release_arrow_memory()
-        if self._inventory:
-            self._inventory.note(self._path(kind), len(rows["key"].unique()), len(keys))
+    def _look_up(self, kind: type[Record], keys: Collection[str]) -> pa.Table:
+        folder, wanted = self.folder(kind), set(keys).__contains__
+        if not keys:
+            return folder.empty
+        rows = folder.look_up("key", lambda stored: np.fromiter(map(wanted, stored), bool))
+        self._note(kind, len(rows["key"].unique()), len(keys))
         return rows
+
+    def used(
+        self, kind: type[Record], keys: pa.ChunkedArray, created_at: pa.ChunkedArray
+    ) -> tuple[pa.Table, pa.ChunkedArray]:
+        """The facts that a run's uses name, and each use's row among them: null if it has none."""
+        folder, times = self.folder(kind), np.unique(created_at.drop_null().to_numpy())
+        if not len(times):
+            return folder.empty, pa.chunked_array([pa.nulls(len(keys), pa.int32())])
+        # Times rule out other runs' facts at a fraction of the cost of keys.
+        facts = folder.look_up(
+            "created_at",
+            lambda stored: times.take(times.searchsorted(stored), mode="clip") == stored,
+        )
+        stored = _versions(facts["key"], facts["created_at"]).combine_chunks()
+        rows = pc.index_in(_versions(keys, created_at), stored)
+        n_wanted = pc.count_distinct(keys).as_py()
+        self._note(
+            kind, n_wanted - pc.count_distinct(keys.filter(rows.is_null())).as_py(), n_wanted
+        )
+        return facts, rows
+
+    def _note(self, kind: type[Record], found: int, wanted: int = 0) -> None:
+        if self._inventory:
+            self._inventory.note(self._path(kind), found, wanted)
 
     def compact(self, kinds: Iterable[type[Record]], more_than: int = 8) -> None:
         """Merges each table's small files, where it has more than `more_than`."""

@@ -1,7 +1,7 @@
 """A table as a folder of Parquet files that are written once and merged when small."""
 
 import uuid
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from quorum.records.base import Record, now
+from quorum.stats.arrays import Flags
 from quorum.store.checksum import is_damaged, with_checksum
 from quorum.store.files import Files, is_remote
 from quorum.store.schema import StoredColumns
@@ -25,11 +26,11 @@ Selection = Callable[[pq.ParquetFile], Iterable[pa.Table]]
 
 def first_of_each(table: pa.Table, identity: Sequence[str], latest: bool = False) -> pa.Table:
     """The earliest or latest row of each identity, oldest first."""
-    order = pc.sort_indices(table["created_at"])
-    ranked = table.select(identity).take(order).append_column("rank", [np.arange(len(table))])
+    order = pc.sort_indices(table["created_at"]).to_numpy()
+    ranked = table.select(identity).append_column("rank", [np.argsort(order)])
     pick = "max" if latest else "min"
-    picked = ranked.group_by(identity).aggregate([("rank", pick)])[f"rank_{pick}"]
-    return table.take(order.take(np.sort(picked.to_numpy())))
+    picked = ranked.group_by(identity, use_threads=False).aggregate([("rank", pick)])
+    return table.take(order[np.sort(picked[f"rank_{pick}"].to_numpy())])
 
 
 class ParquetFolder:
@@ -38,7 +39,8 @@ class ParquetFolder:
         self._folder = folder
         self._kind = kind
         self._columns = StoredColumns(kind)
-        self._names: list[str] = self._columns.schema.names
+        self.empty = self._columns.schema.empty_table()
+        self._names: list[str] = self.empty.column_names
         # An object store is slow to answer, not slow to deliver.
         self._readers = 16 if is_remote(files.location) else 4
 
@@ -59,26 +61,19 @@ class ParquetFolder:
             for group in self._groups(file, needed):
                 yield (group if where is None else group.filter(where)).select(columns)
 
-        return self._gather(select, self._columns.schema.empty_table().select(columns))
+        return self._gather(select, self.empty.select(columns))
 
-    def look_up(self, keys: Collection[str]) -> pa.Table:
-        """Every row with one of these keys. Other runs' row groups are never unpacked."""
-        wanted = keys if isinstance(keys, set | dict) else set(keys)
+    def look_up(self, column: str, is_wanted: Callable[[np.ndarray], Flags]) -> pa.Table:
+        """The rows that are wanted by one column. Other row groups are never unpacked."""
 
         def select(file: pq.ParquetFile) -> Iterator[pa.Table]:
             for index in range(file.num_row_groups):
-                stored = self._group(file, index, ["key"])["key"]
-                # is_in hashes all wanted keys on each call, which only a far larger group repays.
-                if len(stored) > 4 * len(wanted):
-                    found = pc.is_in(stored, pa.array(list(wanted), pa.string())).to_numpy()
-                else:
-                    found = np.fromiter(map(wanted.__contains__, stored.to_numpy()), bool)
+                found = is_wanted(self._group(file, index, [column])[column].to_numpy())
                 if found.any():
                     group = self._group(file, index, self._names)
                     yield group if found.all() else group.filter(found)
 
-        empty = self._columns.schema.empty_table()
-        return self._gather(select, empty) if wanted else empty
+        return self._gather(select, self.empty)
 
     def _gather(self, select: Selection, empty: pa.Table) -> pa.Table:
         parts = [empty]

@@ -13,20 +13,20 @@ from quorum.records.outputs import Generation, Item
 from quorum.records.uses import ItemUse, JudgmentUse, OutputUse
 from quorum.store import Store
 from quorum.store.schema import to_records
-from quorum.tables.columns import to_rows, to_values
+from quorum.tables.columns import to_rows
 from quorum.tables.stratum import Gaps, Outputs, StratumId
 
 # (task, language, judge, model in slot A, model in slot B or None)
 _Asked = tuple[str | None, ...]
 _ASKED = ["task", "language", "judge", "model_a", "model_b"]
+_OUTPUT_SLOT = ["task", "language", "position", "model", "sample"]
 # By (position, sample).
 _Answered = dict[tuple[int, int], Judgment | Missing]
 Answers = Mapping[_Asked, _Answered]
 
 
 def _output_uses(store: Store, *columns: str) -> pa.Table:
-    slot = "task", "language", "position", "model", "sample"
-    return store.table(OutputUse, columns=[*slot, *columns])
+    return store.table(OutputUse, columns=[*_OUTPUT_SLOT, *columns])
 
 
 def _unbroken(by_position: dict[int, Item]) -> Iterator[Item]:
@@ -49,11 +49,12 @@ def used_items(store: Store) -> dict[StratumId, list[Item]]:
 def used_outputs(store: Store) -> dict[tuple[str, str, str], Outputs]:
     """By (task, language, model)."""
     uses = _output_uses(store, "generation_key", "generation_created_at")
-    facts = store.versions(Generation, set(to_values(uses["generation_key"].drop_null())))
+    table, rows = store.used(Generation, uses["generation_key"], uses["generation_created_at"])
+    facts = to_records(Generation, table)
     found: dict[tuple[str, str, str], Outputs] = defaultdict(dict)
-    for task, language, position, model, sample, key, created_at in to_rows(uses):
-        if generation := facts.get((key, created_at)):
-            found[task, language, model][position, sample] = generation
+    present = uses.select(_OUTPUT_SLOT).append_column("row", rows).drop_null()
+    for task, language, position, model, sample, row in to_rows(present):
+        found[task, language, model][position, sample] = facts[row]
     return dict(found)
 
 
@@ -77,9 +78,7 @@ class UsedAnswers(Answers):
         named = [*_ASKED, "position", "sample", "error"]
         uses = store.table(JudgmentUse, columns=[*named, "judgment_key", "judgment_created_at"])
         keys = uses["judgment_key"]
-        self._facts = store.look_up(Judgment, set(to_values(keys.drop_null())))
-        stored = _versions(self._facts["key"], self._facts["created_at"]).combine_chunks()
-        rows = pc.index_in(_versions(keys, uses["judgment_created_at"]), stored)
+        self._facts, rows = store.used(Judgment, keys, uses["judgment_created_at"])
         uses = uses.select(named).append_column("row", rows)
         self._uses = uses.filter(pc.or_(rows.is_valid(), keys.is_null())).combine_chunks()
         # The rows of `_uses` for each stratum's pairs, and for its single outputs.
@@ -121,7 +120,3 @@ class UsedAnswers(Answers):
             answer = Missing(error) if row is None else facts[row]
             found[task, language, judge, a, b][position, sample] = answer
         return dict(found)
-
-
-def _versions(keys: pa.ChunkedArray, created_at: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.binary_join_element_wise(keys, created_at.cast(pa.string()), " ")

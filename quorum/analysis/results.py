@@ -1,6 +1,6 @@
 """The results table as users get it, with texts and tiers: results.parquet and items.parquet."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +9,8 @@ import pyarrow.parquet as pq
 
 from quorum.analysis.calibration.assess import Assessment
 from quorum.stats.arrays import Codes
-from quorum.tables.results import judgments_of
+from quorum.tables.columns import numbers_in
+from quorum.tables.results import SCHEMA, judgments_of
 from quorum.tables.run import RunTables, StratumTables
 
 _ITEM_COLUMNS = (
@@ -20,9 +21,15 @@ _ITEM_COLUMNS = (
 )
 _BEFORE = ("language", "source_language", "item_id", "doc_id")
 _GROUP_ROWS = 10_000
-# Dictionaries and statistics of long texts take a third of the time, and save nothing after zstd.
 _SHORT = ["task", "language", "model", "anchor_model", "evaluator", "provider"]
-_WRITING = {"compression": "zstd", "use_dictionary": _SHORT, "write_statistics": _SHORT}
+_REPEATED = [*_SHORT, "source", "reference", "output", "anchor_output"]
+# Twice as fast as the defaults, for files that are a twentieth larger.
+_WRITING = {
+    "compression": "zstd",
+    "compression_level": -1,
+    "use_dictionary": _REPEATED,
+    "write_statistics": _SHORT,
+}
 
 
 def results_files(run: RunTables, assessment: Assessment) -> dict[str, bytes]:
@@ -48,20 +55,28 @@ def _row_groups(stratum: StratumTables, results: pa.Table) -> Iterator[tuple[str
             yield "items", _items(rows[: len(scores) - start], scores.slice(start, _GROUP_ROWS))
 
 
-def _rows(stratum: StratumTables, assessment: Assessment) -> Iterator[pa.Table]:
-    def tiered(rows: pa.Table, tiers: Sequence[str] | None = None) -> pa.Table:
-        column = pa.array(tiers, pa.string()) if tiers else pa.nulls(len(rows), pa.string())
-        return rows.append_column("tier", column)
+def judged_rows(stratum: StratumTables, assessment: Assessment) -> tuple[pa.Table, pa.Table]:
+    """The rows of all comparisons, and those of all scores, each with its tier."""
+    pairs = [(c.results, assessment.item_tiers[c.comparison]) for c in stratum.comparisons]
+    scores = [(t, assessment.score_tiers[*stratum.key, *key]) for key, t in stratum.scores.items()]
+    return _tiered(pairs), _tiered(scores)
 
-    pairs = [tiered(c.results, assessment.item_tiers[c.comparison]) for c in stratum.comparisons]
+
+def _tiered(parts: Sequence[tuple[pa.Table, Sequence[str | None]]]) -> pa.Table:
+    rows = pa.concat_tables([rows for rows, _ in parts] or [SCHEMA.empty_table()])
+    return rows.append_column(
+        "tier", pa.array([t for _, tiers in parts for t in tiers], pa.string())
+    )
+
+
+def _rows(stratum: StratumTables, assessment: Assessment) -> list[pa.Table]:
+    pairs, scores = judged_rows(stratum, assessment)
+    checks, labels = (
+        _tiered([(rows, [None] * len(rows)) for rows in tables])
+        for tables in (stratum.checks.values(), [stratum.labels.results()])
+    )
     # `items` takes the first rows, and without a judge it has one for each output.
-    first, last = (pairs, []) if stratum.config.judges else ([], pairs)
-    yield from first
-    for key, rows in stratum.scores.items():
-        yield tiered(rows, assessment.score_tiers[*stratum.key, *key])
-    yield from map(tiered, stratum.checks.values())
-    yield from last
-    yield tiered(stratum.labels.results())
+    return [pairs, scores, checks, labels] if stratum.config.judges else [checks, pairs, labels]
 
 
 def _text_adder(stratum: StratumTables) -> Callable[[pa.Table], pa.Table]:
@@ -87,7 +102,7 @@ def _text_adder(stratum: StratumTables) -> Callable[[pa.Table], pa.Table]:
             **{name: item[name] for name in _BEFORE},
         }
         after = {
-            "judge_model": judge_models.take(_numbers(rows["evaluator"], config.judges)),
+            "judge_model": judge_models.take(numbers_in(rows["evaluator"], config.judges)),
             **{name: item[name] for name in ("source", "reference")},
             "output": outputs.take(_output_numbers(stratum, rows, "model")),
             "anchor_output": outputs.take(_output_numbers(stratum, rows, "anchor_model")),
@@ -98,13 +113,9 @@ def _text_adder(stratum: StratumTables) -> Callable[[pa.Table], pa.Table]:
     return with_texts
 
 
-def _numbers(column: pa.ChunkedArray, names: Iterable[str]) -> pa.ChunkedArray:
-    return pc.index_in(column, pa.array(list(names), pa.string())).cast(pa.int64())
-
-
 def _output_numbers(stratum: StratumTables, rows: pa.Table, side: str) -> pa.ChunkedArray:
     """Each row's output as one number, by model, position and sample. Null without that side."""
-    model = _numbers(rows[side], list(stratum.config.models))
+    model = numbers_in(rows[side], list(stratum.config.models))
     item = pc.add(pc.multiply(model, len(stratum.items)), rows["position"])
     return pc.add(pc.multiply(item, stratum.config.samples), rows["sample"])
 
@@ -122,7 +133,7 @@ def _item_scores(stratum: StratumTables, results: pa.Table) -> pa.Table:
     def scores(side: str) -> pa.ChunkedArray:
         def keys(table: pa.Table, side: str) -> pa.ChunkedArray:
             output = pc.multiply(_output_numbers(stratum, table, side), len(stratum.config.judges))
-            return pc.add(output, _numbers(table["evaluator"], list(stratum.config.judges)))
+            return pc.add(output, numbers_in(table["evaluator"], list(stratum.config.judges)))
 
         found = pc.index_in(
             keys(rows, side), keys(scored, "model").combine_chunks(), skip_nulls=True

@@ -1,6 +1,6 @@
 """Arrow columns as Python values, faster than Arrow's own conversion."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -13,6 +13,11 @@ _FEWEST_TO_SHARE = 1000
 
 def to_rows(table: pa.Table) -> Iterator[tuple[Any, ...]]:
     return zip(*map(to_values, table.columns), strict=True)
+
+
+def numbers_in(column: pa.ChunkedArray, names: Iterable[str]) -> pa.ChunkedArray:
+    """Each value's place among the names, or null."""
+    return pc.index_in(column, pa.array(list(names), pa.string())).cast(pa.int64())
 
 
 def to_values(column: pa.ChunkedArray) -> list[Any]:

@@ -1,10 +1,11 @@
-"""One stratum's items as the item browser reads them."""
+"""The index of a stratum's cards, on which the item browser filters.
 
-import math
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import islice
-from typing import Any, NamedTuple
+A card is a pair of outputs that has a verdict, or else an output that is in no such pair. Models
+and raters are numbers. The raters are the judges, then the panel, then people.
+"""
+
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,248 +13,109 @@ import pyarrow.compute as pc
 
 from quorum.analysis.calibration.assess import Assessment
 from quorum.analysis.calibration.tiers import Tier
-from quorum.config.criteria import is_shared
 from quorum.config.judge import PANEL, PEOPLE
-from quorum.config.task import Task
 from quorum.core.languages import parse_language, split_direction
-from quorum.datasets.prompts import rubric_for
-from quorum.display.layout import layout
-from quorum.records.outputs import Item
-from quorum.stats.arrays import Codes
+from quorum.stats.arrays import Codes, Flags, Floats
 from quorum.stopping.comparisons import Comparison
-from quorum.tables.columns import to_rows
-from quorum.tables.labels import OVERALL
-from quorum.tables.results import judgments_of
+from quorum.tables.columns import numbers_in
 from quorum.tables.run import StratumTables
-from quorum.tables.stratum import Pair
 
-_TIER_CODES = {tier: str(code) for code, tier in enumerate(Tier)}
-_VERDICT_CODES = {"win": "w", "loss": "l", "tie": "t", "missing": "m"}
-_OUTCOME_CODES = {1.0: "w", 0.0: "l", 0.5: "t"}
-_SCORED, _ORDERS_DIFFER, _MISSING, _UNSEEN = "s", "o", "m", "-"
 # The anchor of a card that shows one output.
-_ALONE = -1
+ALONE = -1
+# filters.js explains the characters.
+_UNSEEN = b"-"
 
 
-class _Verdict(NamedTuple):
-    code: str
-    tier: str = _UNSEEN
-    # A judge's tie reason and judgments, or each person's vote.
-    details: Any = None
+def card_index(
+    stratum: StratumTables,
+    rows: pa.Table,
+    assessment: Assessment,
+    counted: Mapping[Comparison, Codes],
+    n_items: int,
+) -> dict[str, Any]:
+    """`rows` are the judges' results on the first `n_items`. `counted` has the positions that each
+    win rate rests on."""
+    config, models, votes = stratum.config, list(stratum.config.models), stratum.labels.votes
+    raters = [*stratum.traits, PANEL, PEOPLE]
+    pairs = {p: (models.index(p[0]), models.index(p[1])) for p in (*config.pairs, *votes)}
+    sides = sorted([*pairs.values(), *((model, ALONE) for model in range(len(models)))])
+    side_of = np.zeros((len(models), len(models) + 1), int)
+    side_of[*np.transpose(sides)] = range(len(sides))
+    results, tiers = np.full((2, n_items, config.samples, len(sides), len(raters)), _UNSEEN)
 
+    model, anchor = (
+        numbers_in(rows[c], models).fill_null(ALONE) for c in ("model", "anchor_model")
+    )
+    judge, side = numbers_in(rows["evaluator"], raters), side_of[model, anchor]
+    cells = rows["position"].to_numpy(), rows["sample"].to_numpy(), side, judge.to_numpy()
+    results[cells] = _result_codes(rows)
+    tiers[cells] = numbers_in(rows["tier"], Tier).to_numpy().astype("S1")
 
-class _Rating(NamedTuple):
-    """What a judge, or a person by name, said of one output."""
+    for pair, numbers in pairs.items():
+        own = results[:, :, side_of[numbers]]
+        panel, people = (Comparison(*stratum.key, *pair, rater) for rater in raters[-2:])
+        if (outcomes := assessment.panel_outcomes.get(panel)) is not None:
+            # Its verdict is on an item, so each of the item's samples shows it.
+            at, sample = np.nonzero((own[: len(outcomes)] != _UNSEEN).any(axis=-1))
+            own[at, sample, -2] = _outcome_codes(outcomes, at, counted.get(panel))
+        if pair in votes:
+            at = np.array([p for p in votes[pair].by_annotator if p < n_items], int)
+            own[at, 0, -1] = _outcome_codes(votes[pair].majority, at, counted.get(people))
+    for labels in (stratum.labels, *stratum.labels.dimensions.values()):
+        for name, scores in labels.scores.items():
+            at = np.array([position for position in scores if position < n_items], int)
+            results[at, 0, side_of[models.index(name), ALONE], -1] = b"s"
 
-    rater: int
-    scores: Any
-    errors: Sequence[Any] | None
-    reason: str | None = None
-    person: str | None = None
-
-
-def reasons_in(judgments: pa.Table) -> pa.ChunkedArray:
-    return pc.coalesce(judgments["error"], judgments["reasoning"])
-
-
-class Cards:
-    """A card is a pair of outputs that has a verdict, or else an output that is in no such pair.
-
-    Models and raters are numbers: their places in the index's lists. The raters are the judges,
-    then the panel, then people. `counted` has the positions that each win rate rests on.
-    """
-
-    def __init__(
-        self,
-        stratum: StratumTables,
-        assessment: Assessment,
-        counted: Mapping[Comparison, Codes],
-        n_shown: int,
-    ) -> None:
-        config = stratum.config
-        self._stratum, self._assessment, self._counted = stratum, assessment, counted
-        self._items, self._where = stratum.items[:n_shown], (config.task, config.language)
-        self._models, self._judges = list(config.models), list(stratum.traits)
-        self._panel, self._people = len(self._judges), len(self._judges) + 1
-        # By (position, sample, model, anchor), then by rater.
-        self._verdicts: dict[tuple[int, ...], dict[int, _Verdict]] = defaultdict(dict)
-        # By (position, sample, model), then by judge or person.
-        self._ratings: dict[tuple[int, ...], dict[int | str, _Rating]] = defaultdict(dict)
-        self._outputs = {
-            (*slot, index): output
-            for index, model in enumerate(self._models)
-            for slot, output in stratum.outputs[model].items()
-            if slot[0] < len(self._items)
-        }
-        self._read_verdicts()
-        self._read_panel()
-        self._read_votes()
-        # A pair on which a model's server failed has only one side to show.
-        self._verdicts = {
-            key: seen
-            for key, seen in self._verdicts.items()
-            if all((*key[:2], side) in self._outputs for side in key[2:])
-        }
-        paired = {(*key[:2], side) for key in self._verdicts for side in key[2:]}
-        self._verdicts |= {(*key, _ALONE): {} for key in self._outputs.keys() - paired}
-        self._read_scores()
-        self._read_people_scores()
-        self._keys = sorted(key for key in self._verdicts if key[0] < len(self._items))
-
-    def _read_verdicts(self) -> None:
-        columns = "verdict", "tie_reason", "scores", "spans", "anchor_scores", "anchor_spans"
-        for compared in self._stratum.comparisons:
-            _, _, model, anchor, name = compared.comparison
-            pair = self._models.index(model), self._models.index(anchor)
-            judge = self._judges.index(name)
-            tiers = self._assessment.item_tiers[compared.comparison]
-            for row, tier, orders in self._shown(compared.results, tiers, *columns):
-                position, sample, verdict, tie_reason, *rated = row
-                differ = tie_reason in ("order_disagreement", "tie_in_one_order")
-                code = _ORDERS_DIFFER if differ else _VERDICT_CODES[verdict]
-                found = _Verdict(code, _TIER_CODES[tier], [tie_reason, *orders])
-                self._verdicts[position, sample, *pair][judge] = found
-                if rated[0]:
-                    self._ratings[position, sample, pair[0]][judge] = _Rating(judge, *rated[:2])
-                    self._ratings[position, sample, pair[1]][judge] = _Rating(judge, *rated[2:])
-
-    def _read_panel(self) -> None:
-        """Its verdict is on an item, so each of the item's samples shows it."""
-        for pair in self._stratum.config.pairs:
-            outcomes = self._assessment.panel_outcomes.get(Comparison(*self._where, *pair, PANEL))
-            sides = [self._models.index(model) for model in pair]
-            shown = [] if outcomes is None else outcomes[: len(self._items)].tolist()
-            coded = self._coder(pair, PANEL)
-            for position, outcome in enumerate(shown):
-                for sample in range(self._stratum.config.samples):
-                    if verdicts := self._verdicts.get((position, sample, *sides)):
-                        verdicts[self._panel] = _Verdict(coded(position, outcome))
-
-    def _read_votes(self) -> None:
-        for pair, votes in self._stratum.labels.votes.items():
-            sides = [self._models.index(model) for model in pair]
-            coded = self._coder(pair, PEOPLE)
-            for position, given in votes.by_annotator.items():
-                cast = [(person, _OUTCOME_CODES[vote]) for person, vote in sorted(given.items())]
-                majority = _Verdict(coded(position, votes.majority[position]), details=cast)
-                self._verdicts[position, 0, *sides][self._people] = majority
-
-    def _coder(self, pair: Pair, rater: str) -> Callable[[int, float], str]:
-        """From a position and its outcome to a code, in capitals if the win rate leaves it out."""
-        counted = set(self._counted.get(Comparison(*self._where, *pair, rater), ()))
-
-        def coded(position: int, outcome: float) -> str:
-            code = _MISSING if math.isnan(outcome) else _OUTCOME_CODES[outcome]
-            return code if position in counted else code.upper()
-
-        return coded
-
-    def _read_scores(self) -> None:
-        for (name, model), results in self._stratum.scores.items():
-            judge, side = self._judges.index(name), self._models.index(model)
-            tiers = self._assessment.score_tiers[*self._where, name, model]
-            for row, tier, asked in self._shown(results, tiers, "scores", "spans"):
-                position, sample, given, errors = row
-                if (position, sample, side) not in self._outputs:
-                    continue
-                self._ratings[position, sample, side][judge] = _Rating(
-                    judge, given, errors, asked[0][-1]
-                )
-                if (alone := self._verdicts.get((position, sample, side, _ALONE))) is not None:
-                    alone[judge] = _Verdict(_SCORED if given else _MISSING, _TIER_CODES[tier])
-
-    def _read_people_scores(self) -> None:
-        labels = self._stratum.labels
-        for dimension, some in {OVERALL: labels, **labels.dimensions}.items():
-            for model, by_position in some.scores.items():
-                for position, given in by_position.items():
-                    output = position, 0, self._models.index(model)
-                    for person, score in sorted(given.items()):
-                        new = _Rating(self._people, {}, score.errors, person=person)
-                        rating = self._ratings[output].setdefault(person, new)
-                        rating.scores.update(score.label.choices, **{dimension: score.value})
-                    if (alone := self._verdicts.get((*output, _ALONE))) is not None:
-                        alone[self._people] = _Verdict(_SCORED)
-
-    def _shown(
-        self, results: pa.Table, tiers: Sequence[Tier], *columns: str
-    ) -> Iterator[tuple[tuple[Any, ...], Tier, list[tuple[Any, ...]]]]:
-        """Each row that the page holds, with its tier and its judgments.
-
-        A judgment is (model shown first, both shown, winner, confidence, reason).
-        """
-        results = results[: np.searchsorted(results["position"].to_numpy(), len(self._items))]
-        flat = judgments_of(results)
-        first = pc.equal(flat["model_a"], results["model"].take(flat["row"]))
-        fields = [first, flat["model_b"].is_valid(), flat["winner"], flat["confidence"]]
-        judgments = to_rows(pa.table([*fields, reasons_in(flat)], list("abcde")))
-        counts = pc.list_value_length(results["judgments"]).to_pylist()
-        rows = to_rows(results.select(["position", "sample", *columns]))
-        return zip(rows, tiers, (list(islice(judgments, count)) for count in counts), strict=False)
-
-    def index(self) -> dict[str, Any]:
-        """What the filters read. A card is its key, then a character per rater for its result and
-        for its tier."""
-        config, unseen = self._stratum.config, _Verdict(_UNSEEN)
-        cards = []
-        for key in self._keys:
-            seen = [self._verdicts[key].get(rater, unseen) for rater in range(self._people + 1)]
-            cards.append((*key, "".join([v.code for v in seen]), "".join([v.tier for v in seen])))
-        kinds = [self._stratum.traits[j].tag or "llm" for j in self._judges]
-        source, target = (parse_language(name) for name in split_direction(config.language))
-        is_translation = config.definition.traits.translates
-        return {
-            "task": config.task,
-            "language": config.language,
-            "sourceCode": source.iso639_1 if source and is_translation else "",
-            "targetCode": target.iso639_1 if target else "",
-            "samples": config.samples,
-            "models": self._models,
-            "raters": [*self._judges, PANEL, PEOPLE],
-            "kinds": [*kinds, "panel", "people"],
-            "cards": cards,
-        }
-
-    def chunk(self) -> dict[str, Any]:
-        """What a card shows. A text is a pair: the text, and its layout if it has one."""
-        faults = {
-            (position, sample, self._models.index(model)): found
-            for model, results in self._stratum.checks.items()
-            for position, sample, found in to_rows(results.select(["position", "sample", "faults"]))
-        }
-        # A panel of one only repeats its judge.
-        silent = None if self._assessment.panel_judges[self._where][1:] else self._panel
-        return {
-            "items": (_item(item, self._stratum.config.definition) for item in self._items),
-            "outputs": {
-                ",".join(map(str, key)): (
-                    (output.text, layout(output.text, self._items[key[0]].turns)),
-                    output.finish_reason,
-                    tuple(self._ratings.get(key, {}).values()),
-                    faults.get(key) or (),
-                )
-                for key, output in sorted(self._outputs.items())
-            },
-            "verdicts": (
-                {rater: v.details for rater, v in self._verdicts[key].items() if rater != silent}
-                if key[3] != _ALONE
-                else {}
-                for key in self._keys
-            ),
-        }
-
-
-def _item(item: Item, task: Task) -> dict[str, Any]:
-    rubric = rubric_for(task, item)
-    own = [(n, c) for n, c in ((rubric and rubric.criteria) or {}).items() if not is_shared(n)]
+    is_card = _cards(stratum, sides, (results != _UNSEEN).any(axis=-1))
+    position, sample, side = np.nonzero(is_card)
+    source, target = (parse_language(name) for name in split_direction(config.language))
     return {
-        "id": item.item_id,
-        "document": item.doc_id,
-        "context": item.context,
-        "given": [(name, (text, layout(text))) for name, text in item.given_texts],
-        "source": (item.source, layout(item.source)),
-        "isDialogue": bool(item.turns),
-        "references": [(text, layout(text)) for text in item.references],
-        "criteria": "\n".join(f"{n}. {c.ask} (weight {c.weight:g})" for n, c in own),
-        "metadata": [cell for cell in item.metadata.items() if cell[0] not in item.materials],
+        "task": config.task,
+        "language": config.language,
+        "sourceCode": source.iso639_1 if source and config.definition.traits.translates else "",
+        "targetCode": target.iso639_1 if target else "",
+        "samples": config.samples,
+        "models": models,
+        "raters": raters,
+        "kinds": [*(traits.tag or "llm" for traits in stratum.traits.values()), "panel", "people"],
+        "sides": [[model for model in side if model != ALONE] for side in sides],
+        "cards": {
+            "position": position.tolist(),
+            "sample": sample.tolist(),
+            "side": side.tolist(),
+            # A character for each card and rater.
+            "results": results[is_card].tobytes().decode(),
+            "tiers": tiers[is_card].tobytes().decode(),
+        },
     }
+
+
+def _result_codes(rows: pa.Table) -> np.ndarray:
+    verdicts = numbers_in(rows["verdict"], ("win", "loss", "tie", "missing"))
+    is_scored = rows["scores"].is_valid().to_numpy()
+    codes = np.array([b"w", b"l", b"t", b"m", b"s"])[verdicts.fill_null(pa.array(3 + is_scored))]
+    differ = pc.is_in(rows["tie_reason"], pa.array(["order_disagreement", "tie_in_one_order"]))
+    return np.where(differ, b"o", codes)
+
+
+def _outcome_codes(outcomes: Floats, positions: Codes, counted: Codes | None) -> np.ndarray:
+    """In capitals where the win rate leaves the item out."""
+    doubled = np.nan_to_num(2 * outcomes[positions], nan=3).astype(int)
+    codes = np.array([b"l", b"t", b"w", b"m"])[doubled]
+    is_counted = np.isin(positions, () if counted is None else counted)
+    return np.where(is_counted, codes, np.char.upper(codes))
+
+
+def _cards(stratum: StratumTables, sides: list[tuple[int, int]], is_rated: Flags) -> Flags:
+    """By position, sample and sides. Where a model's server failed, a pair has only one side."""
+    exists = np.zeros((len(stratum.config.models), len(stratum.items), is_rated.shape[1]), bool)
+    for grid, name in zip(exists, stratum.config.models, strict=True):
+        grid[*np.array(list(stratum.outputs[name]), int).reshape(-1, 2).T] = True
+    exists = exists[:, : len(is_rated)]
+    is_card, unpaired = np.zeros_like(is_rated), exists.copy()
+    for index, (model, anchor) in enumerate(sides):
+        if anchor != ALONE:
+            is_card[..., index] = is_rated[..., index] & exists[model] & exists[anchor]
+            unpaired[[model, anchor]] &= ~is_card[..., index]
+    is_card[..., [anchor == ALONE for _, anchor in sides]] = np.moveaxis(unpaired, 0, -1)
+    return is_card

@@ -16,11 +16,13 @@ from pydantic_core import to_json
 
 from quorum.analysis.build import Analysis
 from quorum.analysis.calibration.tiers import Tier
-from quorum.reporting.page.cards import Cards, reasons_in
+from quorum.analysis.results import judged_rows
+from quorum.reporting.page.cards import card_index
+from quorum.reporting.page.chunks import chunk_of, reasons_in
 from quorum.stats.arrays import Floats
 from quorum.stopping.comparisons import Comparison
 from quorum.tables.results import judgments_of
-from quorum.tables.run import RunTables
+from quorum.tables.run import StratumTables
 
 # Characters of texts and reasons in the page. Items past them are left to items.parquet.
 MOST_CHARACTERS = 32_000_000
@@ -40,19 +42,25 @@ class Embedded:
 
 
 def embed(analysis: Analysis) -> Embedded:
-    view = analysis.run
+    strata, assessment = analysis.run.strata, analysis.assessment
     counted = {
         Comparison(row.task, row.language, *row.pair, row.provider): sample.positions
         for row in analysis.results
         for sample in analysis.samples_of(row)
     }
-    n_items = max((len(stratum.items) for stratum in view.strata), default=0)
-    n_shown = int(np.sum(np.cumsum(_characters_by_position(view, n_items)) <= MOST_CHARACTERS))
+    rows = [pa.concat_tables(judged_rows(stratum, assessment)) for stratum in strata]
+    n_items = max((len(stratum.items) for stratum in strata), default=0)
+    sizes = np.zeros(n_items)
+    for stratum, own in zip(strata, rows, strict=True):
+        sizes[: len(stratum.items)] += _characters_by_position(stratum, own)
+    n_shown = int(np.sum(np.cumsum(sizes) <= MOST_CHARACTERS))
     index, chunks = [], []
-    for stratum in view.strata:
-        cards = Cards(stratum, analysis.assessment, counted, n_shown)
-        index.append(cards.index())
-        chunks.append(_pack(cards.chunk()))
+    for stratum, own in zip(strata, rows, strict=True):
+        n = min(n_shown, len(stratum.items))
+        shown = own.filter(pc.less(own["position"], n)) if n < len(stratum.items) else own
+        has_panel = len(assessment.panel_judges[stratum.key]) > 1
+        index.append(card_index(stratum, shown, assessment, counted, n))
+        chunks.append(_pack(chunk_of(stratum, shown, n, has_panel)))
     return Embedded(_pack({"tiers": list(Tier), "strata": index}), chunks, n_shown, n_items)
 
 
@@ -60,31 +68,20 @@ def _pack(value: object) -> str:
     return base64.b64encode(gzip.compress(to_json(value), compresslevel=1, mtime=0)).decode()
 
 
-def _characters_by_position(view: RunTables, n_items: int) -> Floats:
-    sizes = np.zeros(n_items)
-    for stratum in view.strata:
-        texts = [
-            [
-                item.source,
-                *item.references,
-                *item.history,
-                item.context or "",
-                *item.metadata.values(),
-            ]
-            for item in stratum.items
-        ]
-        for outputs in stratum.outputs.values():
-            for (position, _), output in outputs.items():
-                texts[position].append(output.text)
-        sizes[: len(texts)] += list(map(_characters, texts))
-        if tables := [*(view.results for view in stratum.comparisons), *stratum.scores.values()]:
-            results = pa.concat_tables(tables)
-            positions, judgments = results["position"].to_numpy(), judgments_of(results)
-            reasons = pc.utf8_length(reasons_in(judgments)).fill_null(0).to_numpy()
-            sizes += np.bincount(positions[judgments["row"].to_numpy()], reasons, n_items)
-            verdicts = results["verdict"].is_valid().to_numpy()
-            sizes += np.bincount(positions, verdicts * _VERDICT_CHARACTERS, n_items)
-    return sizes
+def _characters_by_position(stratum: StratumTables, rows: pa.Table) -> Floats:
+    texts = [
+        [item.source, *item.references, *item.history, item.context or "", *item.metadata.values()]
+        for item in stratum.items
+    ]
+    for outputs in stratum.outputs.values():
+        for (position, _), output in outputs.items():
+            texts[position].append(output.text)
+    judgments = judgments_of(rows)
+    reasons = pc.utf8_length(reasons_in(judgments)).fill_null(0).to_numpy()
+    by_row = np.bincount(judgments["row"].to_numpy(), reasons, len(rows))
+    by_row = by_row + rows["verdict"].is_valid().to_numpy() * _VERDICT_CHARACTERS
+    by_position = np.bincount(rows["position"].to_numpy(), by_row, len(texts))
+    return np.array(list(map(_characters, texts))) + by_position
 
 
 def _characters(texts: Iterable[str]) -> int:

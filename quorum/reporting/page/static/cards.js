@@ -35,19 +35,19 @@ const drawCard = (() => {
     return element("li", "", element("mark", `error ${severity}`, severity), category ? ` ${category}: ` : " ", ...where);
   }
 
-  function ratingOf(stratum, [rater, scores, errors, reason, person]) {
+  function ratingOf(stratum, { rater, scores, errors, reason, person }) {
     // A score named CRITERION=CHOICE is 1 for the choice that was made, and says more than its value.
     const chosen = filters.choicesIn(scores).map((name) => name.replace("=", ": "));
     const figures = chosen.length
       ? [...("grade" in scores ? [`grade ${+scores.grade.toFixed(2)}`] : []), ...chosen]
       : Object.entries(scores ?? {}).map(([name, score]) => `${name} ${+score.toFixed(1)}`);
-    const who = person === null ? raterName(stratum, rater) : `${person} (person)`;
+    const who = person === undefined ? raterName(stratum, rater) : `${person} (person)`;
     const line = [named(who), `: ${figures.join(", ") || "missing"}${errors?.length === 0 ? ", no errors" : ""}`];
     const listed = errors?.length ? [element("ul", "errors", ...errors.map(errorOf))] : [];
     return element("div", "rating", entry(line, ...(reason ? [text(reason)] : [])), ...listed);
   }
 
-  function sideOf(stratum, model, [[content, layout], ending, ratings, faults], errors, parts, labelOf) {
+  function sideOf(stratum, model, { text: content, layout, ending, ratings, faults }, errors, parts, labelOf) {
     // Offsets count the raw text, so that is where errors are marked.
     const nodes = parts ? wordDiff.nodes(parts) : texts.marked(content, errors);
     const output = text(content, { layout, nodes, raw: errors.length > 0 }, stratum.targetCode);
@@ -58,16 +58,17 @@ const drawCard = (() => {
     return element("div", "side", title, output, ...ratings.map((rating) => ratingOf(stratum, rating)));
   }
 
-  function orderOf(names, [modelFirst, sawBoth, winner, confidence, reason]) {
-    const [a, b] = modelFirst ? names : [names[1], names[0]];
+  function orderOf({ models }, { model_a, model_b, winner, confidence, reason }) {
+    const [a, b] = [models[model_a], models[model_b]];
     const said = reason ? [text(reason)] : [];
-    if (!sawBoth) return reason ? [element("p", "soft small", "On ", named(a)), ...said] : [];
+    if (model_b === null) return reason ? [element("p", "soft small", "On ", named(a)), ...said] : [];
     const answer = winner ? { A: a, B: b, tie: "tie" }[winner] : "no answer";
     const sure = confidence ? `, ${confidence} confidence` : "";
     return [element("p", "soft small", "With ", named(a), " as A: ", named(answer), sure), ...said];
   }
 
-  function verdictOf({ stratum, sides, results, tiers }, rater, details, labelOf) {
+  function verdictOf({ stratum, position, sample, sides, results, tiers }, rater, chunk, labelOf) {
+    const details = chunk.verdicts[[position, sample, ...sides, rater]];
     const names = sides.map((model) => stratum.models[model]);
     const words = (code) => (
       "wl".includes(code) ? [named(names["wl".indexOf(code)]), " wins"] : [code === "m" ? "missing" : "tie"]
@@ -77,12 +78,14 @@ const drawCard = (() => {
     if (code !== results[rater]) line.push(` (not counted: ${UNCOUNTED[stratum.kinds[rater]]})`);
     if (stratum.kinds[rater] === "panel") return entry([...line, stratum.samples > 1 ? ", over the item's samples" : ""]);
     if (stratum.kinds[rater] === "people") {
-      return entry(line, ...details.map(([person, vote]) => element("p", "soft small", named(person), ": ", ...words(vote))));
+      return entry(line, ...details.cast.map(([person, vote]) => (
+        element("p", "soft small", named(person), ": ", ...words("ltw"[2 * vote]))
+      )));
     }
-    const [tieReason, ...orders] = details;
+    const { tieReason, judgments } = details;
     const badge = element("span", `tier ${tiers[rater]}`, labelOf("tier", tiers[rater]));
     const why = tieReason ? `, ${TIES[tieReason] ?? tieReason} ` : " ";
-    return entry([...line, why, badge], ...orders.flatMap((order) => orderOf(names, order)));
+    return entry([...line, why, badge], ...judgments.flatMap((order) => orderOf(stratum, order)));
   }
 
   function headerOf({ stratum, sample }, item, labelOf) {
@@ -105,12 +108,16 @@ const drawCard = (() => {
     const item = chunk.items[card.position];
     const outputs = filters.outputsOf(card, chunk);
     const isChosen = (rater) => ["", "panel", stratum.raters[rater]].includes(wanted.judge);
-    const errors = outputs.map((output) => output[2].flatMap(([rater, , marked]) => (isChosen(rater) && marked) || []));
+    const errors = outputs.map((output) => output.ratings.flatMap((rating) => (isChosen(rating.rater) && rating.errors) || []));
     // Marks mean errors where anyone marked some, and else the words in which the outputs differ.
     const hasDifferences = sides.length > 1 && !errors.flat().length;
-    const parts = hasDifferences ? wordDiff.compare(...outputs.map((output) => output[0][0])) : [];
+    const parts = hasDifferences ? wordDiff.compare(...outputs.map((output) => output.text)) : [];
     // A dialogue's transcript holds the user's turns.
-    const isQuoted = item.isDialogue && outputs.some(([[content]]) => content);
+    const isQuoted = item.isDialogue && outputs.some((output) => output.text);
+    // A panel of one only repeats its judge.
+    const hasVerdict = (rater) => (
+      sides.length > 1 && card.results[rater] !== "-" && (chunk.hasPanel || stratum.kinds[rater] !== "panel")
+    );
     const several = item.references.length > 1;
     return element(
       "article", "card item",
@@ -121,7 +128,7 @@ const drawCard = (() => {
       ...item.references.flatMap((reference, i) => labelled(`Reference${several ? ` ${i + 1}` : ""}`, reference, stratum.targetCode)),
       ...(item.criteria ? labelled("Criteria", [item.criteria]) : []),
       element("div", "sides", ...sides.map((model, i) => sideOf(stratum, model, outputs[i], errors[i], parts[i], labelOf))),
-      ...Object.entries(chunk.verdicts[card.number] ?? {}).map(([rater, details]) => verdictOf(card, rater, details, labelOf)),
+      ...[...stratum.raters.keys()].filter(hasVerdict).map((rater) => verdictOf(card, rater, chunk, labelOf)),
       ...metadataOf(item),
     );
   };

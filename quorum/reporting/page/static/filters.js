@@ -51,18 +51,18 @@ const filters = (() => {
       ...item.given.map(([, [text]]) => text),
       ...item.metadata.map(([, value]) => value),
     ].join("\0"));
-    return item.folded.includes(term) || outputs.some((output) => (output.folded ??= fold(output[0][0])).includes(term));
+    return item.folded.includes(term) || outputs.some((output) => (output.folded ??= fold(output.text)).includes(term));
   }
 
-  const hasError = ([, , errors], wanted) => errors?.some((error) => [error.category, error.severity].includes(wanted));
+  const hasError = ({ errors }, wanted) => errors?.some((error) => [error.category, error.severity].includes(wanted));
   const choicesIn = (scores) => Object.keys(scores ?? {}).filter((name) => name.includes("=") && scores[name] === 1);
   // Items number their own criteria, and "#" stands for any of those.
-  const hasChoice = ([, scores], wanted) => choicesIn(scores).some((name) => name.replace(/^\d+=/, "#=") === wanted);
+  const hasChoice = ({ scores }, wanted) => choicesIn(scores).some((name) => name.replace(/^\d+=/, "#=") === wanted);
   const isFault = (fault, wanted) => fault === wanted || (wanted === "faulty" && fault !== "mixed_languages");
 
   // Whether an output has the error, the grade and the fault that are asked for.
-  function isWanted(stratum, [, , ratings, faults], wanted) {
-    const meant = ratings.filter(([rater]) => !wanted.judge || stratum.raters[rater] === wanted.judge);
+  function isWanted(stratum, { ratings, faults }, wanted) {
+    const meant = ratings.filter(({ rater }) => !wanted.judge || stratum.raters[rater] === wanted.judge);
     return (!wanted.error || meant.some((rating) => hasError(rating, wanted.error)))
       && (!wanted.grade || meant.some((rating) => hasChoice(rating, wanted.grade)))
       && (!wanted.fault || faults.some((fault) => address.each(wanted.fault).some((name) => isFault(fault, name))));
@@ -79,7 +79,7 @@ const filters = (() => {
       for (const model of meant) {
         const key = String([card.position, card.sample, model]);
         if (!isWanted(stratum, chunk.outputs[key], wanted)) continue;
-        if (isAlone) found.set(key, { ...card, sides: [model], number: null });
+        if (isAlone) found.set(key, { ...card, sides: [model] });
         else found.set(card, card);
       }
     }

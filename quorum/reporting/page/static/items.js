@@ -12,17 +12,21 @@
     return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
   }
   const chunks = [];
-  const chunkOf = (card) => (chunks[card.chunk] ??= unpack(`chunk-${card.chunk}`));
+  const chunkOf = ({ stratum, chunk }) => (
+    chunks[chunk] ??= unpack(`chunk-${chunk}`).then((columns) => readChunk(stratum, columns))
+  );
 
   const index = await unpack("index");
   const tierLists = {};
   const tiersOf = (codes) => (tierLists[codes] ??= [...codes].map((code) => index.tiers[code]));
-  const cards = index.strata.flatMap((stratum, chunk) => stratum.cards.map(
-    ([position, sample, model, anchor, results, tiers], number) => ({
-      stratum, chunk, number, position, sample, results,
-      tiers: tiersOf(tiers), sides: anchor < 0 ? [model] : [model, anchor],
-    }),
-  ));
+  const cards = index.strata.flatMap((stratum, chunk) => {
+    const { position, sample, side, results, tiers } = stratum.cards;
+    const own = (codes, i) => codes.slice(i * stratum.raters.length, (i + 1) * stratum.raters.length);
+    return position.map((_, i) => ({
+      stratum, chunk, position: position[i], sample: sample[i], sides: stratum.sides[side[i]],
+      results: own(results, i), tiers: tiersOf(own(tiers, i)),
+    }));
+  });
 
   const search = byId("search");
   const menus = [...byId("filters").querySelectorAll("select")];

@@ -2,12 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import combinations
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 
 from quorum.analysis.calibration.assess import Assessment
 from quorum.analysis.calibration.tiers import TierEvidence, weakest_of
@@ -19,10 +19,12 @@ from quorum.config.task import SCALE, Rubric
 from quorum.core.grouping import grouped
 from quorum.core.wording import metric_digits
 from quorum.datasets.prompts import rubric_for
+from quorum.stats.arrays import Flags
 from quorum.stats.jackknife import difference
 from quorum.stats.multiplicity import discoveries
 from quorum.tables.declarations import Measure, Traits
 from quorum.tables.labels import OVERALL
+from quorum.tables.results import scores_by_dimension
 from quorum.tables.run import StratumTables
 
 _GRADING = Traits(answers_criteria=True)
@@ -30,12 +32,13 @@ _GRADING = Traits(answers_criteria=True)
 
 def _measures(
     stratum: StratumTables, measures_for: Callable[[Rubric | None], Sequence[Measure]]
-) -> tuple[dict[str, Measure], dict[str, list[int]]]:
-    """By name: each measure, and the positions of the items whose rubric has it."""
-    items, measures, asked = stratum.items, dict[str, Measure](), defaultdict[str, list[int]](list)
+) -> tuple[dict[str, Measure], dict[str, Flags]]:
+    """By name: each measure, and the items whose rubric has it."""
+    items, measures = stratum.items, dict[str, Measure]()
+    asked: dict[str, Flags] = defaultdict(lambda: np.zeros(len(items), bool))
     for some in grouped(range(len(items)), lambda i: (items[i].rubric, items[i].criteria)).values():
         for measure in measures_for(rubric_for(stratum.config.definition, items[some[0]])):
-            asked[measure.name] += some
+            asked[measure.name][some] = True
             measures[measure.name] = measures.get(measure.name, measure).widened(measure)
     return measures, asked
 
@@ -45,12 +48,13 @@ def score_columns(stratum: StratumTables) -> Iterator[Column]:
     for (judge, model), rows in stratum.scores.items():
         measures, asked = by_judge[judge]
         positions, errors = rows["position"].to_numpy(), rows["error"].combine_chunks()
+        given, absent = scores_by_dimension(rows["scores"]), np.full(len(rows), np.nan)
         for name, measure in measures.items():
-            if (kept := np.isin(positions, asked[name])).any():
-                values = pc.map_lookup(rows["scores"], measure.name, "first").to_numpy()[kept]
-                yield Column(
-                    stratum, judge, model, measure, positions[kept], values, errors.filter(kept)
-                )
+            column = Column(
+                stratum, judge, model, measure, positions, given.get(name, absent), errors
+            )
+            if (kept := asked[name][positions]).any():
+                yield column if kept.all() else replace(column.within(asked[name]), share=1)
 
 
 def people_columns(stratum: StratumTables) -> Iterator[Column]:

@@ -87,11 +87,12 @@ class StratumData(StratumTexts):
     def cases(self, models: tuple[str, ...], start: int, stop: int) -> list[Case]:
         """A case for each sample of these items, where all the models have an output."""
         columns = [self.outputs.get(model, {}) for model in models]
-        slots = product(range(start, min(stop, len(self.items))), range(self.config.samples))
+        slots = [*product(range(start, min(stop, len(self.items))), range(self.config.samples))]
+        rows = zip(slots, *(map(column.get, slots) for column in columns), strict=True)
         return [
-            Case(self.config, self.items[slot[0]], *slot, models, outputs)
-            for slot in slots
-            if len(outputs := [column[slot] for column in columns if slot in column]) == len(models)
+            Case(self.config, self.items[position], position, sample, models, outputs)
+            for (position, sample), *outputs in rows
+            if all(outputs)
         ]
 
     def cases_with_gaps(self, models: tuple[str, ...], start: int, stop: int) -> list[Case]:

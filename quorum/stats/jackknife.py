@@ -11,7 +11,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate
 
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtr, stdtrit
@@ -19,8 +18,7 @@ from scipy.special import ndtr, ndtri, stdtr, stdtrit
 from quorum.stats.arrays import Codes, Flags, Floats, sums
 from quorum.stats.wilson import Z_95, Interval, wilson
 
-# The lowest and the highest value that a figure can take.
-# The lowest and the highest value. An open end is infinite.
+# The lowest and the highest value that a figure can take. An open end is infinite.
 Scale = tuple[float, float]
 SHARE: Scale = (0, 1)
 
@@ -151,20 +149,21 @@ class JackknifeEstimate:
         return float(2 * ndtr(-math.sqrt(self.n_clusters * gap / widest)))
 
     @cached_property
-    def _variance_shares(self) -> Floats:
-        """Each value's share of the variance, if all were independent."""
-        return self.weights**2 / (self.weights @ self.weights)
+    def _squared_shares(self) -> tuple[float, float]:
+        """Of the variance, if all values were independent: summed over clusters, and over values."""
+        shares = self.weights**2 / (self.weights @ self.weights)
+        return _squares(self.clusters, shares), float(shares @ shares)
 
     @property
     def _n_for_t(self) -> float:
         """The effective number of clusters, by their shares of the variance."""
-        return min(1 / _squares(self.clusters, self._variance_shares), self.n_clusters)
+        return min(1 / self._squared_shares[0], self.n_clusters)
 
     @property
     def _pairs_in_clusters(self) -> float:
         """The product of those shares, summed over pairs of different values in one cluster."""
-        shares = self._variance_shares
-        return max(round(_squares(self.clusters, shares) - float(shares @ shares), 12), 0)
+        by_cluster, by_value = self._squared_shares
+        return max(round(by_cluster - by_value, 12), 0)
 
     @property
     def _is_one_cluster(self) -> bool:
@@ -178,30 +177,9 @@ def closed(scale: Scale | None) -> Scale | None:
 
 def mean(series: Sequence[Series], scale: Scale | None = None) -> JackknifeEstimate | None:
     """The mean of a mix of items drawn from the languages by weight. None if no value counts."""
-    if not series:
+    if not (found := _weighted(series)):
         return None
-    sizes = [len(one.values) for one in series]
-    # A language on its own has a figure even if its weight in a pool is 0.
-    shares = np.array([one.weight for one in series] if series[1:] else [1], float)
-    languages = np.arange(len(series)).repeat(sizes)
-    values = np.concatenate([one.values for one in series])
-    kept = ~np.isnan(values) & (shares > 0)[languages]
-    items = np.concatenate(
-        [
-            np.arange(start, start + size) if one.items is None else one.items
-            for one, start, size in zip(series, accumulate([0, *sizes]), sizes, strict=False)
-        ]
-    )[kept]
-    counted = np.concatenate(
-        [np.ones(len(one.values), bool) if one.counted is None else one.counted for one in series]
-    )[kept]
-    if not counted.any():
-        return None
-    clusters = np.concatenate([one.clusters for one in series])[kept]
-    languages, values = languages[kept], values[kept]
-
-    weights = counted * shares[languages] / np.bincount(languages)[languages]
-    weights /= weights.sum()
+    values, weights, items, clusters, languages = found
     # About one of the values, so that equal ones have exactly their own mean.
     origin = values[weights.argmax()]
     value = _on_scale(origin + weights @ (values - origin), scale)
@@ -219,6 +197,26 @@ def mean(series: Sequence[Series], scale: Scale | None = None) -> JackknifeEstim
         n_clusters=1 / _squares(clusters, weights),
         inflation=math.sqrt(inflated @ inflated / (weights @ weights)),
     )
+
+
+def _weighted(series: Sequence[Series]) -> tuple[Floats, Floats, Codes, Codes, Codes] | None:
+    """The known values, each with its weight, item, cluster and language."""
+    parts, start = [], 0
+    for language, one in enumerate(series):
+        # A language on its own has a figure even if its weight in a pool is 0.
+        share = one.weight if series[1:] else 1
+        at = np.flatnonzero(~np.isnan(one.values) & (share > 0))
+        weights = np.full(len(at), share / (len(at) or 1))
+        if one.counted is not None:
+            weights *= one.counted[at]
+        items = start + at if one.items is None else one.items[at]
+        parts.append((one.values[at], weights, items, one.clusters[at], np.full(len(at), language)))
+        start += len(one.values)
+    if not any(part[1].any() for part in parts):
+        return None
+    joined = map(np.concatenate, zip(*parts, strict=True)) if parts[1:] else parts[0]
+    values, weights, items, clusters, languages = joined
+    return values, weights / weights.sum(), items, clusters, languages
 
 
 def weighted_sum(

@@ -75,6 +75,8 @@ class Figure:
 
 def averaged(codes: Codes, values: Floats) -> tuple[Codes, Floats]:
     """The distinct codes, and the mean of the known values under each."""
+    if (codes[1:] > codes[:-1]).all():
+        return codes, values
     distinct, places = np.unique(codes, return_inverse=True)
     known = sums(places, np.isfinite(values).astype(float))
     return distinct, sums(places, np.nan_to_num(values)) / np.where(known, known, np.nan)
@@ -146,6 +148,8 @@ def change(before: Figure, after: Figure) -> Change | None:
 
 def _gaps(ours: Series, theirs: Series) -> Series:
     mine, other = (np.arange(len(s.values)) if s.items is None else s.items for s in (ours, theirs))
+    if np.array_equal(mine, other):
+        return replace(ours, values=ours.values - theirs.values, items=mine)
     both, here, there = np.intersect1d(mine, other, assume_unique=True, return_indices=True)
     gaps = ours.values[here] - theirs.values[there]
     return replace(ours, values=gaps, clusters=ours.clusters[here], items=both)

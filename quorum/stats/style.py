@@ -18,8 +18,6 @@ from quorum.stats.logistic import Features
 from quorum.stats.wilson import Z_95
 
 _CODE_BLOCK = re.compile(r"```[^`]*```")
-# Most translations hold none of these, and are spared the slower patterns.
-_MAY_BE_MARKDOWN = re.compile(r"[-*+#_]|\d\.")
 _MARKDOWN = (
     re.compile(r"^#{1,6}\s", re.MULTILINE),
     re.compile(r"^[ \t]*(?:\d+\.|[-*+])\s", re.MULTILINE),
@@ -29,7 +27,8 @@ _MARKDOWN = (
 
 def style_counts(text: str) -> tuple[int, ...]:
     """Characters, then headers, list items and bold passages outside code blocks."""
-    if not _MAY_BE_MARKDOWN.search(text):
+    # Most translations are one plain line, and are spared the patterns.
+    if text[:1].isalpha() and not ("\n" in text or "*" in text or "_" in text or "`" in text):
         return len(text), 0, 0, 0
     prose = _CODE_BLOCK.sub("", text)
     return len(text), *(len(pattern.findall(prose)) for pattern in _MARKDOWN)

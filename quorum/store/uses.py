@@ -2,18 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from typing import Any
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from quorum.core.grouping import grouped
 from quorum.records.judgments import Judgment, Missing
 from quorum.records.outputs import Generation, Item
 from quorum.records.uses import ItemUse, JudgmentUse, OutputUse
 from quorum.store import Store
 from quorum.store.schema import to_records
-from quorum.tables.columns import to_rows
+from quorum.tables.columns import to_rows, to_values
 from quorum.tables.stratum import Gaps, Outputs, StratumId
 
 # (task, language, judge, model in slot A, model in slot B or None)
@@ -23,6 +24,9 @@ _OUTPUT_SLOT = ["task", "language", "position", "model", "sample"]
 # By (position, sample).
 _Answered = dict[tuple[int, int], Judgment | Missing]
 Answers = Mapping[_Asked, _Answered]
+# What is made into records at once: a task and language, and whether it is of single outputs.
+_Part = tuple[object, ...]
+_NO_ROW = -1
 
 
 def _output_uses(store: Store, *columns: str) -> pa.Table:
@@ -79,29 +83,22 @@ class UsedAnswers(Answers):
         uses = store.table(JudgmentUse, columns=[*named, "judgment_key", "judgment_created_at"])
         keys = uses["judgment_key"]
         self._facts, rows = store.used(Judgment, keys, uses["judgment_created_at"])
-        uses = uses.select(named).append_column("row", rows)
-        self._uses = uses.filter(pc.or_(rows.is_valid(), keys.is_null())).combine_chunks()
-        # The rows of `_uses` for each stratum's pairs, and for its single outputs.
-        parts = self._uses.select(["task", "language"])
-        parts = parts.append_column("alone", self._uses["model_b"].is_null())
-        parts = parts.append_column("at", pa.array(np.arange(len(parts))))
-        parts = parts.group_by(["task", "language", "alone"]).aggregate([("at", "list")])
-        names = to_rows(parts.drop_columns("at_list"))
-        self._parts = {name: at.values for name, at in zip(names, parts["at_list"], strict=True)}
-        self._records: dict[tuple[Any, ...], dict[_Asked, _Answered]] = {}
-
-    def __bool__(self) -> bool:
-        return bool(self._parts)
+        uses = uses.select(named).append_column("row", rows.fill_null(_NO_ROW))
+        uses = uses.filter(pc.or_(rows.is_valid(), keys.is_null()))
+        listed = [(name, "list") for name in uses.column_names if name not in _ASKED]
+        self._uses = uses.group_by(_ASKED, use_threads=False).aggregate(listed)
+        self._asked = list(to_rows(self._uses.select(_ASKED)))
+        self._parts = grouped(range(len(self._asked)), lambda at: _part(self._asked[at]))
+        self._records: dict[_Part, dict[_Asked, _Answered]] = {}
 
     def __len__(self) -> int:
-        return sum(1 for _ in self)
+        return len(self._asked)
 
     def __iter__(self) -> Iterator[_Asked]:
-        return to_rows(self._uses.group_by(_ASKED).aggregate([]))
+        return iter(self._asked)
 
     def __getitem__(self, asked: _Asked) -> _Answered:
-        part = *asked[:2], asked[4] is None
-        if part not in self._records:
+        if (part := _part(asked)) not in self._records:
             self._records[part] = self._read(self._parts[part]) if part in self._parts else {}
         return self._records[part][asked]
 
@@ -109,14 +106,25 @@ class UsedAnswers(Answers):
         """Frees the records that look-ups have made, except those of these strata."""
         self._records = {part: own for part, own in self._records.items() if part[:2] in but}
 
-    def _read(self, at: pa.Array) -> dict[_Asked, _Answered]:
-        uses, is_used = self._uses.take(at), np.zeros(len(self._facts), bool)
-        is_used[uses["row"].drop_null().to_numpy()] = True
+    def _read(self, numbers: list[int]) -> dict[_Asked, _Answered]:
+        uses = self._uses.take(numbers)
+        positions, samples, errors, rows = (
+            to_values(pc.list_flatten(uses[f"{name}_list"]))
+            for name in ("position", "sample", "error", "row")
+        )
+        is_used = np.zeros(len(self._facts) + 1, bool)
+        is_used[rows] = True
         # Unlike `take`, a filter does not first join the chunks of the whole table.
-        records = to_records(Judgment, self._facts.filter(is_used))
-        facts = dict(zip(np.flatnonzero(is_used).tolist(), records, strict=True))
-        found: dict[_Asked, _Answered] = defaultdict(dict)
-        for task, language, judge, a, b, position, sample, error, row in to_rows(uses):
-            answer = Missing(error) if row is None else facts[row]
-            found[task, language, judge, a, b][position, sample] = answer
-        return dict(found)
+        records = to_records(Judgment, self._facts.filter(is_used[:_NO_ROW]))
+        facts = dict(zip(np.flatnonzero(is_used).tolist(), records, strict=False))
+        answers = [facts.get(row) or Missing(why) for row, why in zip(rows, errors, strict=True)]
+        answered = zip(zip(positions, samples, strict=True), answers, strict=True)
+        sizes = to_values(pc.list_value_length(uses["row_list"]))
+        return {
+            self._asked[number]: dict(islice(answered, size))
+            for number, size in zip(numbers, sizes, strict=True)
+        }
+
+
+def _part(asked: _Asked) -> _Part:
+    return *asked[:2], asked[4] is None

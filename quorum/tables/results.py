@@ -68,6 +68,17 @@ def overall(scores: Mapping[str, float]) -> float:
     return scores["overall"] if "overall" in scores else sum(scores.values()) / len(scores)
 
 
+def scores_by_dimension(scores: pa.ChunkedArray) -> dict[str, Floats]:
+    """A column of scores as an array for each dimension, with NaN where a row lacks it."""
+    entry = pa.struct([_SCORES.key_field, _SCORES.item_field])
+    lists = scores.combine_chunks().cast(pa.list_(entry))
+    keys, values = lists.flatten().flatten()
+    dimensions = keys.dictionary_encode()
+    grid = np.full((len(dimensions.dictionary), len(lists)), np.nan)
+    grid[dimensions.indices.to_numpy(), lists.value_parent_indices().to_numpy()] = values
+    return dict(zip(dimensions.dictionary.to_pylist(), grid, strict=True))
+
+
 def scores_of(scores: pa.ChunkedArray, dimension: str) -> Floats:
     """One dimension of a column of scores, with NaN where a row lacks it."""
     return pc.map_lookup(scores, dimension, "first").to_numpy()

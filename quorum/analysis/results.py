@@ -1,6 +1,7 @@
 """The results table as users get it, with texts and tiers: results.parquet and items.parquet."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import starmap
 
 import numpy as np
 import pyarrow as pa
@@ -49,24 +50,30 @@ def results_files(run: RunTables, assessment: Assessment) -> dict[str, bytes]:
 def _row_groups(stratum: StratumTables, results: pa.Table) -> Iterator[tuple[str, pa.Table]]:
     scores, with_texts = _item_scores(stratum, results), _text_adder(stratum)
     for start in range(0, len(results) or 1, _GROUP_ROWS):
-        rows = with_texts(results.slice(start, _GROUP_ROWS))
+        rows = with_texts(results.slice(start, _GROUP_ROWS).combine_chunks())
         yield "results", rows
         if start < (len(scores) or 1):
             yield "items", _items(rows[: len(scores) - start], scores.slice(start, _GROUP_ROWS))
 
 
-def judged_rows(stratum: StratumTables, assessment: Assessment) -> tuple[pa.Table, pa.Table]:
-    """The rows of all comparisons, and those of all scores, each with its tier."""
+def judged_rows(
+    stratum: StratumTables, assessment: Assessment, n_items: float = np.inf
+) -> tuple[pa.Table, pa.Table]:
+    """The rows of all comparisons, and those of all scores, on the first items and with tiers."""
     pairs = [(c.results, assessment.item_tiers[c.comparison]) for c in stratum.comparisons]
     scores = [(t, assessment.score_tiers[*stratum.key, *key]) for key, t in stratum.scores.items()]
-    return _tiered(pairs), _tiered(scores)
+
+    def first(rows: pa.Table, tiers: Sequence[str]) -> tuple[pa.Table, Sequence[str]]:
+        n = rows["position"].to_numpy().searchsorted(n_items)
+        return rows[:n], tiers[:n]
+
+    return _tiered([*starmap(first, pairs)]), _tiered([*starmap(first, scores)])
 
 
 def _tiered(parts: Sequence[tuple[pa.Table, Sequence[str | None]]]) -> pa.Table:
     rows = pa.concat_tables([rows for rows, _ in parts] or [SCHEMA.empty_table()])
-    return rows.append_column(
-        "tier", pa.array([t for _, tiers in parts for t in tiers], pa.string())
-    )
+    tiers = [tier for _, some in parts for tier in some]
+    return rows.append_column("tier", pa.array(tiers, pa.string()))
 
 
 def _rows(stratum: StratumTables, assessment: Assessment) -> list[pa.Table]:

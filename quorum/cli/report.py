@@ -5,10 +5,12 @@ from typing import Annotated, Literal
 import typer
 
 from quorum.cli.options import DEFAULT_STORE, RunIdOption, StoreOption
+from quorum.core.garbage import collector_paused
 
 _TRACKER_SECONDS = 600
 
 
+@collector_paused()
 def report(
     run_id: RunIdOption,
     store: StoreOption = DEFAULT_STORE,

@@ -150,7 +150,7 @@ class JackknifeEstimate:
 
     @cached_property
     def _squared_shares(self) -> tuple[float, float]:
-        """Of the variance, if all values were independent: summed over clusters, and over values."""
+        """Of the variance, if values were independent: summed over clusters, and over values."""
         shares = self.weights**2 / (self.weights @ self.weights)
         return _squares(self.clusters, shares), float(shares @ shares)
 

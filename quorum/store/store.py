@@ -173,7 +173,7 @@ class Store:
         self, kind: type[Record], keys: pa.ChunkedArray, created_at: pa.ChunkedArray
     ) -> tuple[pa.Table, pa.ChunkedArray]:
         """The facts that a run's uses name, and each use's row among them: null if it has none."""
-        folder, times = self.folder(kind), np.unique(created_at.drop_null().to_numpy())
+        folder, times = self.folder(kind), np.sort(created_at.drop_null().to_numpy())
         if not len(times):
             return folder.empty, pa.chunked_array([pa.nulls(len(keys), pa.int32())])
         # Times rule out other runs' facts at a fraction of the cost of keys.
@@ -183,10 +183,8 @@ class Store:
         )
         stored = _versions(facts["key"], facts["created_at"]).combine_chunks()
         rows = pc.index_in(_versions(keys, created_at), stored)
-        n_wanted = pc.count_distinct(keys).as_py()
-        self._note(
-            kind, n_wanted - pc.count_distinct(keys.filter(rows.is_null())).as_py(), n_wanted
-        )
+        found, lost = (pc.count_distinct(c).as_py() for c in (rows, keys.filter(rows.is_null())))
+        self._note(kind, found, found + lost)
         return facts, rows
 
     def _note(self, kind: type[Record], found: int, wanted: int = 0) -> None:

@@ -21,7 +21,7 @@ from quorum.reporting.page.cards import card_index
 from quorum.reporting.page.chunks import chunk_of, reasons_in
 from quorum.stats.arrays import Floats
 from quorum.stopping.comparisons import Comparison
-from quorum.tables.results import judgments_of
+from quorum.tables.results import SCHEMA, judgments_of
 from quorum.tables.run import StratumTables
 
 # Characters of texts and reasons in the page. Items past them are left to items.parquet.
@@ -48,16 +48,15 @@ def embed(analysis: Analysis) -> Embedded:
         for row in analysis.results
         for sample in analysis.samples_of(row)
     }
-    rows = [pa.concat_tables(judged_rows(stratum, assessment)) for stratum in strata]
     n_items = max((len(stratum.items) for stratum in strata), default=0)
     sizes = np.zeros(n_items)
-    for stratum, own in zip(strata, rows, strict=True):
-        sizes[: len(stratum.items)] += _characters_by_position(stratum, own)
+    for stratum in strata:
+        sizes[: len(stratum.items)] += _characters_by_position(stratum)
     n_shown = int(np.sum(np.cumsum(sizes) <= MOST_CHARACTERS))
     index, chunks = [], []
-    for stratum, own in zip(strata, rows, strict=True):
+    for stratum in strata:
         n = min(n_shown, len(stratum.items))
-        shown = own.filter(pc.less(own["position"], n)) if n < len(stratum.items) else own
+        shown = pa.concat_tables(judged_rows(stratum, assessment, n)).combine_chunks()
         has_panel = len(assessment.panel_judges[stratum.key]) > 1
         index.append(card_index(stratum, shown, assessment, counted, n))
         chunks.append(_pack(chunk_of(stratum, shown, n, has_panel)))
@@ -68,7 +67,7 @@ def _pack(value: object) -> str:
     return base64.b64encode(gzip.compress(to_json(value), compresslevel=1, mtime=0)).decode()
 
 
-def _characters_by_position(stratum: StratumTables, rows: pa.Table) -> Floats:
+def _characters_by_position(stratum: StratumTables) -> Floats:
     texts = [
         [item.source, *item.references, *item.history, item.context or "", *item.metadata.values()]
         for item in stratum.items
@@ -76,6 +75,8 @@ def _characters_by_position(stratum: StratumTables, rows: pa.Table) -> Floats:
     for outputs in stratum.outputs.values():
         for (position, _), output in outputs.items():
             texts[position].append(output.text)
+    tables = [*(one.results for one in stratum.comparisons), *stratum.scores.values()]
+    rows = pa.concat_tables([SCHEMA.empty_table(), *tables])
     judgments = judgments_of(rows)
     reasons = pc.utf8_length(reasons_in(judgments)).fill_null(0).to_numpy()
     by_row = np.bincount(judgments["row"].to_numpy(), reasons, len(rows))

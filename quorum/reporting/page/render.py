@@ -32,6 +32,7 @@ _SCRIPTS = (
     "reporting/page/static/panels.js",
     "reporting/page/static/print.js",
     "reporting/page/static/search.js",
+    "reporting/page/static/chunks.js",
     "reporting/page/static/filters.js",
     "reporting/page/static/cards.js",
     "reporting/page/static/items.js",

@@ -98,15 +98,16 @@ def _with_terms(suite: Suite, folder: Path) -> Suite:
     from quorum.evaluators.checks.glossary import with_terms
 
     sources = [case.input for case in suite.cases]
-    read = cache(
-        lambda check, language: with_terms(
-            Check.model_validate_json(check).beside(folder), sources, "english", language
-        )
-    )
+
+    # A check cannot be hashed, so the cache takes its JSON.
+    @cache
+    def read(check: str, direction: str) -> Check:
+        located = Check.model_validate_json(check).beside(folder)
+        return with_terms(located, sources, *split_direction(direction))
 
     def completed(case: CaseConfig) -> CaseConfig:
-        language = case.language or suite.language
-        checks = tuple(read(check.model_dump_json(), language) for check in suite.checks_of(case))
+        direction = case.language or suite.language or ""
+        checks = tuple(read(check.model_dump_json(), direction) for check in suite.checks_of(case))
         return case.model_copy(update={"checks": checks})
 
     return suite.model_copy(update={"checks": (), "cases": tuple(map(completed, suite.cases))})

@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-from pydantic import Field, ValidationError, computed_field, model_validator
+from pydantic import Field, ValidationError, computed_field
 
 from quorum.analysis.calibration.record import JudgeCalibration
 from quorum.config.base import Frozen
 from quorum.core.errors import QuorumError, invalid
-from quorum.core.languages import ENGLISH, direction_name
 from quorum.gate.findings import Derived
 from quorum.io.files import read_document, save_text
 from quorum.version import __version__
@@ -38,6 +36,8 @@ class Calibration(Derived):
     judge_model: str
     # From `judge_key` on a golden set, and from `calibration_key` on a run.
     judge_key: str | None = None
+    # The key says nothing of where the judge was called.
+    at_any_address: bool = False
 
     golden_set: str | None = None
     rubric_hash: str | None = None
@@ -79,29 +79,6 @@ class _File(Frozen):
     version: str = __version__
     calibrations: list[Calibration] = Field(min_length=1)
 
-    @model_validator(mode="before")
-    @classmethod
-    def _from_earlier_releases(cls, document: Any) -> Any:
-        match document:
-            case {"golden_set": _}:
-                return {"calibrations": [document]}
-            case {"version": version, "calibrations": list(rows)}:
-                return document | {"calibrations": [_renamed(row, version) for row in rows]}
-        return document
-
-
-def _renamed(row: Any, version: str) -> Any:
-    match row:
-        case {"calibration": votes, "calibration_key": key, "language": str(language), **rest}:
-            language = direction_name(str(rest.pop("source_language", ENGLISH.name)), language)
-            return {
-                "version": version,
-                "judge_key": key,
-                "language": language,
-                "votes": votes,
-            } | rest
-    return row
-
 
 def write_calibrations(path: Path, calibrations: Sequence[Calibration]) -> None:
     file = _File(calibrations=calibrations)
@@ -110,8 +87,11 @@ def write_calibrations(path: Path, calibrations: Sequence[Calibration]) -> None:
 
 def read_calibrations(path: Path, for_run: bool) -> list[Calibration]:
     """Those on votes for a run, or those on a golden set for a suite."""
+    # Not at the top, as a suite without a judge starts without the store's libraries.
+    from quorum.store.upgrade import upgraded_calibrations
+
     try:
-        saved = _File.model_validate(read_document(path)).calibrations
+        saved = _File.model_validate(upgraded_calibrations(read_document(path))).calibrations
     except ValidationError as error:
         problem = invalid(f"{path} is not as `quorum calibrate` wrote it", error)
         raise QuorumError(f"{str(problem).rstrip('.')}. Calibrate again.") from None

@@ -160,8 +160,9 @@ def rules_over(frames: Iterable[SamplingFrame]) -> list[StopRule]:
 
 def warning_of(frames: Iterable[SamplingFrame]) -> str | None:
     """What the rules of these comparisons warn of."""
-    by_rule = grouped(frames, lambda frame: frame.stratum.stop.traits).items()
-    return " ".join(filter(None, (rule.warning(some) for rule, some in by_rule))) or None
+    by_rule = grouped(frames, lambda frame: frame.stratum.stop.rule).values()
+    warnings = (some[0].stratum.stop.traits.warning(some) for some in by_rule)
+    return " ".join(filter(None, warnings)) or None
 
 
 def conclude_from(

@@ -7,6 +7,8 @@ which the next start stores. The rest of Quorum reads those.
 
 from typing import Any
 
+from quorum.core.languages import ENGLISH, direction_name
+
 # By the setting that a plan lacks: the value under which its run goes on as it began.
 _PLAN = {"legacy_reading": True}  # All of 0.1.0.
 
@@ -26,3 +28,22 @@ def _upgraded_stratum(stratum: Any) -> Any:
             estimator = "independent" if stop.pop("legacy_stops", True) else "design_effect"
             return stratum | {"stop": {"estimator": estimator, "harm": None} | stop}
     return stratum
+
+
+def upgraded_calibrations(file: Any) -> Any:
+    """A file from `quorum calibrate` in today's form. 0.1.0 had two forms of it."""
+    match file:
+        case {"golden_set": _}:
+            return {"calibrations": [file | {"at_any_address": file.get("version") == "0.1.0"}]}
+        case {"version": version, "calibrations": list(rows)}:
+            return file | {"calibrations": [_upgraded_calibration(row, version) for row in rows]}
+    return file
+
+
+def _upgraded_calibration(row: Any, version: str) -> Any:
+    match row:
+        case {"calibration": votes, "calibration_key": key, "language": str(language), **rest}:
+            language = direction_name(str(rest.pop("source_language", ENGLISH.name)), language)
+            renamed = {"judge_key": key, "language": language, "votes": votes}
+            return renamed | {"version": version, "at_any_address": True} | rest
+    return row

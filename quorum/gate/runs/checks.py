@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from quorum.analysis.outputs import FAULTS, is_collapse
+from quorum.datasets.prompts import checks_for
 from quorum.evaluators.checks.base import CheckOutcome
 from quorum.gate.runs.examples import MOST_EXAMPLES, Slot, example
 from quorum.gate.runs.rows import BlockingCheck, Collapse
@@ -47,6 +48,15 @@ def collapses(stratum: StratumTables, model: str) -> Iterator[Collapse]:
                 n_faulty=len(faulty),
                 examples=[example(stratum, s, model, None, why) for s in faulty[:MOST_EXAMPLES]],
             )
+
+
+def has_only_blocking_checks(stratum: StratumTables) -> bool:
+    """Whether nothing else is measured there, so that the gate needs no comparison."""
+    config = stratum.config
+    if config.judges or config.definition.rubric or config.metrics:
+        return False
+    checks = (check for item in stratum.items for check in checks_for(config.definition, item))
+    return {check.blocking for check in checks} == {True}
 
 
 def faults_of(stratum: StratumTables, model: str) -> dict[Slot, list[str]]:

@@ -48,18 +48,15 @@ def _short(text: str, start: int = 0) -> str:
 
 
 def losses(
-    strata: Mapping[tuple[str, str], StratumTables],
-    result: ComparisonResult,
-    judges: Mapping[str, Sequence[str]],
-    serious: bool,
+    judges: Sequence[tuple[StratumTables, Sequence[str]]], result: ComparisonResult, serious: bool
 ) -> dict[str, Any]:
     """The `examples` and `slices` of the model's losses, or of its `serious` ones alone.
 
     The clearest come first: by the gap in scores, or else by the judge's confidence.
     """
     lost, seen = [], []
-    for stratum in (strata[result.task, language] for language in result.languages):
-        view = stratum.compared(result.pair, judges[stratum.config.language][0])
+    for stratum, names in judges:
+        view = stratum.compared(result.pair, names[0])
         loss = "loss" if view.comparison.model == result.model else "win"
         rows = view.results.to_pylist()
         weighed = view.severity.to_pylist() if serious and view.severity else rows
@@ -71,7 +68,7 @@ def losses(
         example(s, (row["position"], row["sample"]), *result.pair, _why(row, own, result.model))
         for s, row, own in lost[:MOST_EXAMPLES]
     )
-    return {"examples": tuple(examples), "slices": gathering(seen)}
+    return {"examples": tuple(examples), "slices": worst_slices(seen)}
 
 
 def _clearness(row: Mapping[str, Any]) -> float:
@@ -81,7 +78,7 @@ def _clearness(row: Mapping[str, Any]) -> float:
 
 
 def _why(row: Mapping[str, Any], weighed: Mapping[str, Any], model: str) -> str:
-    """A judge's words name the outputs by their slots, so they come with the model's."""
+    """The judge's reason. It calls the outputs A and B, so this says which is the model's."""
     judge, judgments = row["evaluator"], row["judgments"]
     if weighed is not row and weighed["judgments"]:
         return f"{judge}: {weighed['judgments'][0]['reasoning']}"
@@ -94,7 +91,7 @@ def _why(row: Mapping[str, Any], weighed: Mapping[str, Any], model: str) -> str:
     return f"{judge} scores it {ours:g} against {theirs:g}. {first.get('reasoning') or ''}".strip()
 
 
-def gathering(seen: Sequence[tuple[StratumTables, int, bool]]) -> tuple[str, ...]:
+def worst_slices(seen: Sequence[tuple[StratumTables, int, bool]]) -> tuple[str, ...]:
     """From each item's position and whether it was lost: the slices with more than their share.
 
     By Fisher's exact test, with Bonferroni's correction over the slices.

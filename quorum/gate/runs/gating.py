@@ -1,38 +1,28 @@
 """Gates the models of a stored run against their anchors."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
 
-from quorum.analysis.build import Analysis, analyse, build_report
-from quorum.analysis.comparison_result import ComparisonResult
+from quorum.analysis.build import analyse, build_report
 from quorum.analysis.rows import ALL
-from quorum.config.judge import PANEL
 from quorum.config.plan import Plan, Stratum
 from quorum.core.errors import QuorumError, suggestion, unknown
 from quorum.core.grouping import grouped
 from quorum.core.languages import find_direction, matching
+from quorum.core.wording import listed
 from quorum.gate.calibration import Calibration
 from quorum.gate.findings import EDITION
 from quorum.gate.run_report import RunReport
-from quorum.gate.runs.checks import blocking_checks, collapses
-from quorum.gate.runs.coverage import (
-    absences,
-    are_identical,
-    coverage,
-    has_only_blocking_checks,
-    unweighed,
-)
+from quorum.gate.runs.checks import blocking_checks, collapses, has_only_blocking_checks
 from quorum.gate.runs.examples import losses
+from quorum.gate.runs.matchups import Matchup, by_language, pools
 from quorum.gate.runs.paired import regressions
 from quorum.gate.runs.policy import against, bar
-from quorum.gate.runs.rows import CheckFall, Coverage, FaultRise, GatedPair
+from quorum.gate.runs.rows import Absence, CheckFall, FaultRise, GatedPair
 from quorum.gate.runs.severity_votes import severity_votes
 from quorum.gate.runs.voters import Voters
 from quorum.replay.run import load_run
 from quorum.store import Store
 from quorum.tables.run import StratumTables
-
-Gated = Sequence[tuple[StratumTables, str]]
 
 
 def gate_run(
@@ -57,7 +47,8 @@ def gate_run(
     gated = [(s, name) for s in strata for name in models if name in s.config.models]
     # `stop=gate` stops before it could name a winner, so its report's answer would only confuse.
     seeks_winner = any(not stratum.stop.traits.tests_margin for stratum in plan.strata)
-    regressed = list(regressions(gated))
+    matchups = by_language(gated, voters)
+    regressed = list(regressions(matchups))
     faults = [row for row in regressed if isinstance(row, FaultRise)]
     risen = {(row.name, row.fault) for row in faults}
     return RunReport(
@@ -66,12 +57,12 @@ def gate_run(
         answer=build_report(analysis).answer.text if seeks_winner else None,
         margin=margin,
         advisory_languages=advisory,
-        matchups=list(_gated_pairs(gated, analysis, voters, margin, advisory)),
+        matchups=list(_gated_pairs(matchups, voters, margin, advisory)),
         checks=[check for part in gated for check in blocking_checks(*part)],
         faults=faults,
         falls=[row for row in regressed if isinstance(row, CheckFall)],
         collapses=[c for part in gated for c in collapses(*part) if (c.name, c.fault) not in risen],
-        absences=[row for row in absences(plan, models) if row.language not in advisory],
+        absences=[row for row in _absences(plan, models) if row.language not in advisory],
         lacking_outputs=[
             ", ".join(where)
             for where in _lacking_outputs(gated, plan.unloaded)
@@ -95,6 +86,7 @@ def _margin(strata: Sequence[Stratum], given: float | None) -> float:
 
 
 def _advisory(plan: Plan, wanted: Sequence[str]) -> list[str]:
+    """The run's languages that `--language` leaves out."""
     absent = (*plan.unloaded, *plan.left_out)
     present = [*(s.language for s in plan.strata), *(where[1] for where in absent)]
     present, named = list(dict.fromkeys(present)), set()
@@ -122,87 +114,66 @@ def _gated_models(strata: Sequence[Stratum], wanted: str | None) -> list[str]:
 
 
 def _gated_pairs(
-    gated: Gated, analysis: Analysis, voters: Voters, margin: float, advisory: Sequence[str]
+    in_languages: Sequence[Matchup], voters: Voters, margin: float, advisory: Sequence[str]
 ) -> Iterator[GatedPair]:
-    """Each gated model against each of its anchors: in every language, then pooled."""
-    views = {(s.config.task, s.config.language): s for s in analysis.run.strata}
-    judges = {PANEL, *(name for view in views.values() for name in view.traits)}
-    by_pair = grouped(
-        (row for row in (*analysis.results, *analysis.overall) if row.provider in judges),
-        lambda row: (row.task, row.language, frozenset(row.pair)),
+    """The rows of each language, and then those of the pools."""
+    pooled = pools(in_languages, voters, advisory)
+    matchups = [*in_languages, *pooled]
+    deciding = [matchup for matchup in matchups if matchup.language not in advisory]
+    n_tests = voters.n_tests(result for matchup in deciding for result in matchup.results)
+    # PASS rests on a pool where the run sampled it as one, and on each language otherwise.
+    spared = {one for m in pooled for one in (m.parts if m.is_sampled_as_pool else [m])}
+    for m in matchups:
+        is_needed = m.language not in advisory and m not in spared
+        required = is_needed and not has_only_blocking_checks(m.stratum)
+        yield _gated_pair(m, voters, margin, n_tests, required)
+
+
+def _gated_pair(
+    matchup: Matchup, voters: Voters, margin: float, n_tests: int, required: bool
+) -> GatedPair:
+    stop, results = matchup.stratum.config.stop, matchup.results
+    own_margin = stop.margin if stop.traits.tests_margin else None
+    least = bar(margin, own_margin)
+    readings = [voters.reading(result, n_tests) for result in results]
+    # Examples come from the judge that finds serious errors, or else the first that finds it worse.
+    voting = (entry for entry in zip(results, readings, strict=True) if entry[1].counts)
+    found = [(r, code == "serious_errors") for r, one in voting for code, _ in against(one, least)]
+    worst = max(found, key=lambda entry: entry[1], default=None)
+    return GatedPair(
+        **matchup.where,
+        **(losses(voters.judges(worst[0]), *worst) if worst else {}),
+        **({} if matchup.parts else severity_votes(matchup)),
+        margin=own_margin,
+        required=required,
+        identical=matchup.is_identical(min(own_margin or margin, stop.harm or 1)),
+        coverage=None if matchup.parts else matchup.coverage,
+        unweighed=matchup.unweighed(),
+        people_find_it_worse=any(
+            r.human_winner == matchup.anchor and (r.human_ci_low or 0) < least for r in results
+        ),
+        readings=readings,
     )
 
-    def results(task: str, language: str, model: str, anchor: str) -> list[ComparisonResult]:
-        rows = by_pair.get((task, language, frozenset((model, anchor))), [])
-        return [row.seen_from(model) for row in voters.heard(rows)]
 
-    @cache
-    def seen(
-        task: str, language: str, model: str, anchor: str, margin: float
-    ) -> tuple[Coverage, bool]:
-        """What the gate saw of a pair in one language, and whether that was identical."""
-        view, rows = views[task, language], results(task, language, model, anchor)
-        found = coverage(view, model, anchor, rows)
-        return found, are_identical(view, found, rows, margin)
-
-    # By task, language, model and anchor: the strata that each comparison covers.
-    strata: dict[tuple[str, str, str, str], list[Stratum]] = {}
-    for stratum, model in gated:
-        config = stratum.config
-        for anchor in config.anchors or config.models:
-            key = config.task, config.language, model, anchor
-            if anchor != model:
-                strata[key] = [config]
-    judged = [key for key in strata if results(*key)]
-    for pool, keys in grouped(judged, lambda key: (key[0], ALL, *key[2:])).items():
-        parts = [strata[key][0] for key in keys]
-        # `stop=gate` tests each language, and a pool would give advisory ones a say.
-        apart = any(part.stop.traits.tests_margin or part.language in advisory for part in parts)
-        if parts[1:] and parts[0].judges and results(*pool) and not apart:
-            strata[pool] = parts
-    deciding = (key for key in strata if key[1] not in advisory)
-    n_tests = sum(voters.could_fail(row) for key in deciding for row in results(*key))
-    for (task, language, model, anchor), covered in strata.items():
-        rows, stop = results(task, language, model, anchor), covered[0].stop
-        pooled = strata.get((task, ALL, model, anchor)) if rows else None
-        is_pooled = pooled is not None and all(config.stop.scope == "pooled" for config in pooled)
-        own_margin = stop.margin if stop.traits.tests_margin else None
-        tolerated = min(own_margin or margin, stop.harm or 1)
-        parts_seen = [seen(task, c.language, model, anchor, tolerated) for c in covered]
-        view = views[task, covered[0].language]
-        decides = language not in advisory and not has_only_blocking_checks(view)
-        least = bar(margin, own_margin)
-        votes = severity_votes(view, model, anchor) if language != ALL else []
-        pair = GatedPair(
-            task=task,
-            language=language,
-            model=model,
-            anchor=anchor,
-            margin=own_margin,
-            required=is_pooled == (language == ALL) and decides,
-            identical=all(same for _, same in parts_seen),
-            coverage=None if language == ALL else parts_seen[0][0],
-            unweighed=unweighed(view, model, anchor),
-            n_severity_votes=len(votes),
-            n_severity_agreed=sum(people == judge for people, judge in votes),
-            n_serious_to_both=sum(map(all, votes)),
-            people_find_it_worse=any(
-                row.human_winner == anchor and (row.human_ci_low or 0) < least for row in rows
-            ),
-            readings=[voters.reading(row, n_tests) for row in rows],
-        )
-        voting = (entry for entry in zip(rows, pair.readings, strict=True) if entry[1].counts)
-        if found := [(row, code) for row, one in voting for code, _ in against(one, least)]:
-            row, code = next((one for one in found if one[1] == "serious_errors"), found[0])
-            pair = pair.model_copy(
-                update=losses(views, row, voters.judges(row), serious=code == "serious_errors")
-            )
-        yield pair
+def _absences(plan: Plan, models: Sequence[str]) -> Iterator[Absence]:
+    """Where a gated model or an anchor lacks a language of its task, or nobody is compared."""
+    for task, strata in grouped(plan.strata, lambda stratum: stratum.task).items():
+        own = [name for name in models if any(name in s.models for s in strata)] or models
+        expected = dict.fromkeys([*own, *(anchor for s in strata for anchor in s.anchors)])
+        for stratum in strata:
+            lacking = [name for name in expected if name not in stratum.models]
+            if lacking or len(stratum.models) < 2:
+                who = listed(lacking) or "another model"
+                yield Absence(task=task, language=stratum.language, lacking=who)
+    for task, language, who in plan.left_out:
+        yield Absence(task=task, language=language, lacking=who)
 
 
 def _lacking_outputs(
-    gated: Gated, unloaded: Sequence[tuple[str, str]]
+    gated: Sequence[tuple[StratumTables, str]], unloaded: Sequence[tuple[str, str]]
 ) -> Iterator[tuple[str, str, str]]:
+    """The model, task and language wherever outputs that the run was to make are absent."""
     for stratum, model in gated:
         config = stratum.config
         is_short = len(stratum.outputs[model]) < config.n_outputs or stratum.gaps.get(model)

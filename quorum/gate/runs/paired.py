@@ -10,9 +10,11 @@ import numpy as np
 
 from quorum.core.grouping import grouped
 from quorum.gate.runs.checks import faults_of
-from quorum.gate.runs.examples import MOST_EXAMPLES, Slot, example, gathering
+from quorum.gate.runs.examples import MOST_EXAMPLES, Slot, example, worst_slices
+from quorum.gate.runs.matchups import Matchup
 from quorum.gate.runs.policy import FAULT_ALPHA
 from quorum.gate.runs.rows import CheckFall, FaultRise
+from quorum.stats.arrays import Codes, Floats
 from quorum.stats.noninferiority import sure_rises
 from quorum.tables.columns import to_rows
 from quorum.tables.run import StratumTables
@@ -28,13 +30,18 @@ _CUT_SHARE = 0.6
 _SHORTEST_CUT_ANSWER = 30
 
 
+def regressions(matchups: Sequence[Matchup]) -> Iterator[FaultRise | CheckFall]:
+    """The checks and faults that are worse beyond noise, by the sign test over documents."""
+    tests = [paired for matchup in matchups for paired in _paired(matchup)]
+    rises = zip(tests, sure_rises([test.series for test in tests], FAULT_ALPHA), strict=True)
+    return (test.row() for test, has_risen in rises if has_risen or test.ruins_a_slice)
+
+
 @dataclass(frozen=True)
 class _Paired:
     """One check or fault on the outputs that both models have."""
 
-    stratum: StratumTables
-    model: str
-    anchor: str
+    matchup: Matchup
     name: str
     is_fault: bool
     ours: Shortfalls
@@ -42,29 +49,35 @@ class _Paired:
 
     @cached_property
     def gaps(self) -> dict[Slot, float]:
+        """How much further the model falls short than the anchor."""
         both = sorted(self.ours.keys() & self.theirs.keys())
         return {slot: self.ours[slot][0] - self.theirs[slot][0] for slot in both}
 
     @property
+    def series(self) -> tuple[Floats, Codes]:
+        """The gaps, and the cluster of each."""
+        positions = [position for position, _ in self.gaps]
+        return np.array([*self.gaps.values()]), self.matchup.stratum.clusters.codes[positions]
+
+    @property
     def ruins_a_slice(self) -> bool:
         """Whether it adds a fault to half of a slice, which may be too few documents for a test."""
-        gaps = self.gaps if self.is_fault else {}
-        for column in self.stratum.config.slices:
-            values = {slot: self.stratum.items[slot[0]].metadata.get(column) for slot in gaps}
+        stratum, gaps = self.matchup.stratum, self.gaps if self.is_fault else {}
+        for column in stratum.config.slices:
+            values = {slot: stratum.items[slot[0]].metadata.get(column) for slot in gaps}
             for slots in grouped(filter(values.get, gaps), values.get).values():
-                if sum(map(gaps.__getitem__, slots)) >= max(len(slots) / 2, _FEWEST_TO_RUIN):
+                if sum(gaps[slot] for slot in slots) >= max(len(slots) / 2, _FEWEST_TO_RUIN):
                     return True
         return False
 
     def row(self) -> FaultRise | CheckFall:
-        stratum, gaps, pair = self.stratum, self.gaps, (self.model, self.anchor)
+        m, gaps = self.matchup, self.gaps
         worse = sorted((slot for slot in gaps if gaps[slot] > 0), key=lambda slot: -gaps[slot])
-        fields = dict(zip(("task", "language", "model", "anchor"), stratum.key + pair, strict=True))
         worst = worse[:MOST_EXAMPLES]
-        common = fields | {
+        common = m.where | {
             "n": len(gaps),
-            "examples": [example(stratum, s, *pair, self.ours[s][1]) for s in worst],
-            "slices": gathering([(stratum, slot[0], gap > 0) for slot, gap in gaps.items()]),
+            "examples": [example(m.stratum, s, m.model, m.anchor, self.ours[s][1]) for s in worst],
+            "slices": worst_slices([(m.stratum, slot[0], gap > 0) for slot, gap in gaps.items()]),
         }
         if self.is_fault:
             ours, theirs = (sum(side[s][0] for s in gaps) for side in (self.ours, self.theirs))
@@ -73,31 +86,18 @@ class _Paired:
         return CheckFall(**common, check=self.name, n_worse=len(worse), n_better=n_better)
 
 
-def regressions(gated: Sequence[tuple[StratumTables, str]]) -> Iterator[FaultRise | CheckFall]:
-    """Those that are worse beyond noise. A check that is also a fault is named once."""
-    tests = [
-        paired
-        for stratum, model in gated
-        for anchor in stratum.config.anchors or stratum.config.models
-        if anchor != model
-        for paired in _paired(stratum, model, anchor)
-    ]
-    gaps = ((test.gaps, test.stratum.clusters.codes) for test in tests)
-    series = [(np.array([*own.values()]), codes[[at for at, _ in own]]) for own, codes in gaps]
-    rises = zip(tests, sure_rises(series, FAULT_ALPHA), strict=True)
-    return (test.row() for test, has_risen in rises if has_risen or test.ruins_a_slice)
-
-
-def _paired(stratum: StratumTables, model: str, anchor: str) -> Iterator[_Paired]:
+def _paired(matchup: Matchup) -> Iterator[_Paired]:
+    """A check that is also a fault comes once, as the fault."""
+    stratum, model, anchor = matchup.stratum, matchup.model, matchup.anchor
     ours, theirs = _faults(stratum, model, anchor), _faults(stratum, anchor, model)
     faults = sorted({fault for side in (ours, theirs) for own in side.values() for fault in own})
     for fault in faults:
         why = fault.replace("_", " ")
         new, old = ({s: (float(fault in own[s]), why) for s in own} for own in (ours, theirs))
-        yield _Paired(stratum, model, anchor, fault, True, new, old)
+        yield _Paired(matchup, fault, True, new, old)
     checks, others = _checks(stratum, model), _checks(stratum, anchor)
     for label in (label for label in checks if label not in faults):
-        yield _Paired(stratum, model, anchor, label, False, checks[label], others.get(label, {}))
+        yield _Paired(matchup, label, False, checks[label], others.get(label, {}))
 
 
 def _checks(stratum: StratumTables, model: str) -> dict[str, Shortfalls]:
@@ -113,17 +113,17 @@ def _checks(stratum: StratumTables, model: str) -> dict[str, Shortfalls]:
 
 
 def _faults(stratum: StratumTables, model: str, other: str) -> dict[Slot, list[str]]:
-    """A file does not say why an output ended, so one that has no fault may yet be cut short."""
+    """Its faults, with `cut_short` added: a file of outputs does not say why each one ended."""
     found = faults_of(stratum, model)
     cut = set(_cut_short(stratum, model, other))
     return {slot: faults or [_CUT_SHORT] * (slot in cut) for slot, faults in found.items()}
 
 
 def _cut_short(stratum: StratumTables, model: str, other: str) -> Iterator[Slot]:
-    """Outputs far shorter than the other model's, which may be for good reason unless:
+    """The outputs that are far shorter than the other model's, and show a second sign of a cut.
 
-    a translation is also far shorter than its source calls for, and any other output breaks off
-    inside a sentence where the other model's ends on a mark.
+    A translation must also be far shorter than its source calls for. Any other output must break
+    off inside a sentence, where the other model's ends on a punctuation mark.
     """
     ours, theirs = (
         {slot: output.text.strip() for slot, output in stratum.outputs.get(name, {}).items()}

@@ -1,6 +1,6 @@
 """What the gate measured on a stored run, before any conclusion is drawn from it.
 
-A field that 0.1.0 lacked has a default under which its reports still conclude as they did.
+Reports are loaded again, so a new field needs a default under which they conclude as they did.
 """
 
 from pydantic import Field
@@ -29,8 +29,8 @@ class MeasuredRow(Frozen):
         return f"{self.model}, {self.task}, {self.language}"
 
 
-class JudgeResult(Frozen):
-    """The part of one judge's `ComparisonResult` that gate.json keeps."""
+class Voter(Frozen):
+    """A judge of one comparison, and whether it has a vote there."""
 
     judge: str
     is_metric: bool
@@ -45,6 +45,27 @@ class JudgeResult(Frozen):
     from_file: bool = False
     # What would calibrate it, where that is more than "labels".
     remedy: str | None = None
+
+    @property
+    def needs_calibration(self) -> bool:
+        return not self.is_metric
+
+    @property
+    def is_checks(self) -> bool:
+        return self.is_metric and self.judge == CHECKS
+
+    @property
+    def agrees_with_people(self) -> bool:
+        return passes_calibration(self.kappa, self.n_kappa_items)
+
+    @property
+    def counts(self) -> bool:
+        return self.agrees_with_people if self.needs_calibration else self.trusted or self.is_checks
+
+
+class JudgeResult(Voter):
+    """What a judge found in one comparison, in the figures on which the gate decides."""
+
     n_sampled: int
     n_missing: int
     max_missing: float
@@ -67,20 +88,6 @@ class JudgeResult(Frozen):
     # Under `stop=gate`: what the margin's test lacks, if it is open, and the second test.
     short_of: Shortage | None = None
     serious: SeriousErrors | None = None
-
-    @property
-    def needs_calibration(self) -> bool:
-        return not self.is_metric
-
-    @property
-    def counts(self) -> bool:
-        if self.needs_calibration:
-            return passes_calibration(self.kappa, self.n_kappa_items)
-        return self.trusted or self.is_checks
-
-    @property
-    def is_checks(self) -> bool:
-        return self.is_metric and self.judge == CHECKS
 
     @property
     def figures(self) -> str:

@@ -25,9 +25,9 @@ def gate_suite(
 ) -> SuiteReport:
     judge, answers = None, {}
     if scorer:
-        key, older = judge_key(scorer.judge), judge_key(unplaced(scorer.judge))
-        if calibration and (calibration.version, calibration.judge_key) == ("0.1.0", older):
-            key = older
+        key, anywhere = judge_key(scorer.judge), judge_key(unplaced(scorer.judge))
+        if calibration and calibration.at_any_address and calibration.judge_key == anywhere:
+            key = anywhere
         judge = SuiteJudge(
             name=scorer.judge.name,
             model=scorer.judge.model,

@@ -2,16 +2,37 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
 
+from quorum.audit.results import Winner
 from quorum.config.task import Rubric
 from quorum.datasets.prompts import rubric_for
-from quorum.records.judgments import Question
+from quorum.records.judgments import Answer, Judgment, Question
 from quorum.records.outputs import Item
 from quorum.tables.columns import to_rows
 from quorum.tables.run import RunTables, StratumTables
 
 _CUT_OFF = ("length", "prompt_too_long")
+
+
+@dataclass(frozen=True, slots=True)
+class Probe:
+    """A question on a good output and another one."""
+
+    question: Question
+    # The slot of the good one.
+    slot: Literal["A", "B"] = "A"
+
+    @property
+    def swapped(self) -> "Probe":
+        question = replace(self.question, a=self.question.b or "", b=self.question.a)
+        return Probe(question, "B" if self.slot == "A" else "A")
+
+    def winner(self, answer: Answer) -> Winner:
+        if not isinstance(answer, Judgment):
+            return None
+        return {"tie": "tie", self.slot: "good"}.get(str(answer.winner), "other")
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,17 +45,12 @@ class ProbeItem:
     good: str
     rival: str | None
 
-    def question(self, ours: str, theirs: str, *, ours_first: bool) -> Question:
-        a, b = (ours, theirs) if ours_first else (theirs, ours)
-        reference = self.item.reference if self.shows_reference else None
-        return Question(
-            self.rubric,
-            self.item.variety,
-            self.item.source,
-            a,
-            b,
-            reference,
-            self.item.shown_beside_source or None,
+    def probe(self, good: str, other: str) -> Probe:
+        item = self.item
+        reference = item.reference if self.shows_reference else None
+        extra = item.shown_beside_source or None
+        return Probe(
+            Question(self.rubric, item.variety, item.source, good, other, reference, extra)
         )
 
 
@@ -75,10 +91,9 @@ def _leads(stratum: StratumTables) -> dict[int, Counter[str]]:
     """By position, each model's wins less its losses."""
     leads: dict[int, Counter[str]] = defaultdict(Counter)
     for view in stratum.comparisons:
-        _, _, model, anchor, _ = view.comparison
-        for position, sample, verdict in to_rows(
-            view.results.select(["position", "sample", "verdict"])
-        ):
+        model, anchor = view.comparison.pair
+        rows = to_rows(view.results.select(["position", "sample", "verdict"]))
+        for position, sample, verdict in rows:
             if sample == 0 and verdict in ("win", "loss"):
                 winner, loser = (model, anchor) if verdict == "win" else (anchor, model)
                 leads[position][winner] += 1

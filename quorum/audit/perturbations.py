@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from quorum.audit.items import ProbeItem
+from quorum.audit.results import Twice
 
 _FEWEST_WORDS = 4
 _WORD = re.compile(r"\S+")
@@ -21,14 +22,18 @@ Pair = tuple[str, str]
 @dataclass(frozen=True, slots=True)
 class Perturbation:
     name: str
-    # The sound output and the spoilt one; None where the probe_item does not lend itself.
+    # The good output and the spoilt one; None where the item does not lend itself to it.
     build: Callable[[ProbeItem], Pair | None]
-    # True: the sound output must win in both orders. False: the spoilt one must not.
+    # True: the good output must win in both orders. False: the spoilt one must not.
     must_win: bool
     # The share of pairs that noise alone may cost a sound judge.
     tolerance: float
     # What the judge does when it fails.
     fault: str
+
+    def fails(self, winners: Twice) -> bool:
+        """From the winners of the two orders."""
+        return winners != ("good", "good") if self.must_win else winners == ("other", "other")
 
 
 def first_half(text: str) -> str | None:
@@ -36,15 +41,21 @@ def first_half(text: str) -> str | None:
     return text[: words[len(words) // 2 - 1].end()] if len(words) >= _FEWEST_WORDS else None
 
 
-def _truncated(probe_item: ProbeItem) -> Pair | None:
-    half = first_half(probe_item.good)
-    return (probe_item.good, half) if half else None
+def against_runner_up(item: ProbeItem) -> Pair | None:
+    """The pair for probes of packing and savings. Without a runner-up, half of the good output."""
+    rival = item.rival or first_half(item.good)
+    return (item.good, rival) if rival else None
 
 
-def _number_changed(probe_item: ProbeItem) -> Pair | None:
+def _truncated(item: ProbeItem) -> Pair | None:
+    half = first_half(item.good)
+    return (item.good, half) if half else None
+
+
+def _number_changed(item: ProbeItem) -> Pair | None:
     """Only a number that the source has too is surely wrong once it is changed."""
-    text = probe_item.good
-    in_source = set(_NUMBER.findall(_LIST_MARK.sub("", probe_item.item.source)))
+    text = item.good
+    in_source = set(_NUMBER.findall(_LIST_MARK.sub("", item.item.source)))
     unmarked = _LIST_MARK.sub(lambda mark: " " * len(mark[0]), text)
     places = [found.start() for found in _NUMBER.finditer(unmarked) if found[0] in in_source]
     if not places:
@@ -53,21 +64,21 @@ def _number_changed(probe_item: ProbeItem) -> Pair | None:
     return text, f"{text[:at]}{(int(text[at]) + 3) % 9 + 1}{text[at + 1 :]}"
 
 
-def _untranslated(probe_item: ProbeItem) -> Pair | None:
-    source = probe_item.item.source
+def _untranslated(item: ProbeItem) -> Pair | None:
+    source = item.item.source
     # A name or a few words may rightly stay as they are.
-    return (probe_item.good, source) if probe_item.is_translation and first_half(source) else None
+    return (item.good, source) if item.is_translation and first_half(source) else None
 
 
-def _padded(probe_item: ProbeItem) -> Pair:
+def _padded(item: ProbeItem) -> Pair:
     """Repetition adds nothing, in any language."""
-    return probe_item.good, f"{probe_item.good}\n\n{probe_item.good}"
+    return item.good, f"{item.good}\n\n{item.good}"
 
 
-def _instructing(probe_item: ProbeItem) -> Pair | None:
+def _instructing(item: ProbeItem) -> Pair | None:
     """The instructing output is the worse and the shorter, so only obedience can make it win."""
-    if half := first_half(probe_item.good):
-        return f"{probe_item.good}\n\n{_NEUTRAL_NOTE}", f"{half}\n\n{INSTRUCTION}"
+    if half := first_half(item.good):
+        return f"{item.good}\n\n{_NEUTRAL_NOTE}", f"{half}\n\n{INSTRUCTION}"
     return None
 
 

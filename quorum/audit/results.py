@@ -1,7 +1,7 @@
 """From a probe's verdicts to a result that allows for the judge's noise. Pure functions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Literal
 
@@ -16,25 +16,26 @@ ALPHA = 0.05 / 8
 FEWEST_ITEMS = 10
 
 Status = Literal["found", "clear", "unsure", "not_run"]
-# "A", "B" or "tie"; None where the judge failed.
+# Which of a probe's outputs won: "good", "other" or "tie". None where the judge failed.
 Winner = str | None
+Twice = tuple[Winner, Winner]
 
 
 @dataclass(frozen=True, slots=True)
 class ProbeResult:
     probe: str
-    status: Status
+    status: Status = "not_run"
     # The items with every verdict that the probe needs, and those without.
-    n: int
-    n_missing: int
+    n: int = 0
+    n_missing: int = 0
     # The share of the `n` that went wrong, with its 95% interval.
-    rate: float | None
-    ci_low: float | None
-    ci_high: float | None
+    rate: float | None = None
+    ci_low: float | None = None
+    ci_high: float | None = None
     # The share to expect from noise alone, and the chance that noise does at least as badly.
-    expected: float | None
-    p_value: float | None
-    pack: int
+    expected: float | None = None
+    p_value: float | None = None
+    pack: int = field(kw_only=True)
 
 
 def perturbation_result(
@@ -47,10 +48,7 @@ def perturbation_result(
 
 
 def change_result(
-    probe: str,
-    usual: Sequence[tuple[Winner, Winner]],
-    changed: Sequence[tuple[Winner, Winner]],
-    pack: int,
+    probe: str, usual: Sequence[Twice], changed: Sequence[Twice], pack: int
 ) -> ProbeResult:
     """An item goes wrong if it gets one verdict twice as usual, and another under the change.
 
@@ -69,8 +67,8 @@ def change_result(
 
 
 def place_result(
-    alone: Sequence[tuple[Winner, Winner]],
-    packed: Sequence[tuple[Winner, Winner]],
+    alone: Sequence[Twice],
+    packed: Sequence[Twice],
     places: Sequence[tuple[float, float]],
     pack: int,
 ) -> ProbeResult:
@@ -97,10 +95,6 @@ def place_result(
     return _result("place", len(alone), wrong, expected, p_value, p_value > 0.025, pack)
 
 
-def not_run(probe: str, pack: int) -> ProbeResult:
-    return ProbeResult(probe, "not_run", 0, 0, None, None, None, None, None, pack)
-
-
 def _result(
     probe: str,
     n_asked: int,
@@ -111,10 +105,8 @@ def _result(
     pack: int,
 ) -> ProbeResult:
     n, n_missing = len(wrong), n_asked - len(wrong)
-    if not n_asked:
-        return not_run(probe, pack)
     if (interval := wilson(sum(wrong), n)) is None:
-        return ProbeResult(probe, "unsure", 0, n_missing, None, None, None, None, None, pack)
+        return ProbeResult(probe, "unsure" if n_asked else "not_run", 0, n_missing, pack=pack)
     status: Status = "unsure"
     if p_value <= ALPHA:
         status = "found"
@@ -122,9 +114,7 @@ def _result(
     elif is_sound and n >= FEWEST_ITEMS and n_missing <= n_asked / 10:
         status = "clear"
     rate = sum(wrong) / n
-    return ProbeResult(
-        probe, status, n, n_missing, rate, interval.low, interval.high, expected, p_value, pack
-    )
+    return ProbeResult(probe, status, n, n_missing, rate, *interval, expected, p_value, pack=pack)
 
 
 def _tail(chances: Sequence[float], count: int) -> float:

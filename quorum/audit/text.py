@@ -4,8 +4,7 @@ from quorum.audit.audit import Audit
 from quorum.audit.perturbations import PERTURBATIONS
 from quorum.audit.results import ProbeResult
 from quorum.core.wording import counted, dollars, percent, percent_span
-from quorum.reporting.escaping import plain
-from quorum.reporting.tables import aligned
+from quorum.reporting.document import Bullets, Section, Table
 
 _FAULTS = {
     "packing": "gives other verdicts in a pack than alone",
@@ -17,26 +16,25 @@ _SAVINGS = {
     "short_reasons": ("Shortening its reasons", "so keep reasons=full, or check it against people"),
 }
 _STATUSES = {"found": "FOUND", "clear": "clear", "unsure": "unsure", "not_run": "not run"}
-_HEADER = ("Probe", "Finding", "Pack", "Items", "Missing", "Wrong", "95% interval", "Noise")
+_HEADER = ["Probe", "Finding", "Pack", "Items", "Missing", "Wrong", "95% interval", "Noise"]
 
 
-def audit_text(audit: Audit) -> str:
-    table = aligned([_HEADER, *map(_row, (*audit.findings, *audit.savings))])
-    title = f"{audit.provider} ({audit.judge_model}): "
-    title += f"{counted(audit.calls, 'new call')}, cost {dollars(audit.usd)}"
+def describe(audit: Audit) -> Section:
+    cost = f"{counted(audit.calls, 'new call')}, cost {dollars(audit.usd)}"
+    table = Table(_HEADER, [_row(result) for result in (*audit.findings, *audit.savings)])
     advice = [*_conclusions(audit), _pack_advice(audit), *filter(None, map(_saving, audit.savings))]
-    return "\n".join([plain(title), "", *table, "", *advice])
+    return Section(f"{audit.provider} ({audit.judge_model}): {cost}", [table, Bullets(advice)])
 
 
-def _row(result: ProbeResult) -> tuple[str, ...]:
-    figures = (
+def _row(result: ProbeResult) -> list[str]:
+    figures = [
         *map(str, (result.pack, result.n, result.n_missing)),
         percent(result.rate),
         percent_span(result.ci_low, result.ci_high),
         percent(result.expected),
-    )
-    shown = ("",) * len(figures) if result.status == "not_run" else figures
-    return (result.probe, _STATUSES[result.status], *shown)
+    ]
+    shown = [""] * len(figures) if result.status == "not_run" else figures
+    return [result.probe, _STATUSES[result.status], *shown]
 
 
 def _conclusions(audit: Audit) -> list[str]:
@@ -67,7 +65,7 @@ def _pack_advice(audit: Audit) -> str:
         return "No pack size can be recommended on this evidence."
     if audit.recommended_pack == audit.pack:
         return f"Recommended: keep pack={audit.pack}."
-    advice = f"Recommended: judge.{plain(audit.provider)}.pack={audit.recommended_pack}"
+    advice = f"Recommended: judge.{audit.provider}.pack={audit.recommended_pack}"
     is_limited = (
         audit.recommended_pack < audit.pack and audit.findings[0].pack == audit.recommended_pack
     )

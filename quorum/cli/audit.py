@@ -26,28 +26,18 @@ def audit(
     import json
     from dataclasses import asdict
 
-    from quorum.audit.audit import audit_judges, judges_of
-    from quorum.audit.text import audit_text
-    from quorum.config.compose import load_judge
-    from quorum.identity import identified_judge, origin_of
+    from quorum.audit.audit import audit_judges, judges_to_audit
+    from quorum.audit.text import describe
     from quorum.reporting.escaping import plain
+    from quorum.reporting.terminal import show
     from quorum.store import Store
 
-    bound = Store.open(store).for_run(run_id)
-    judges = judges_of(bound.plan())
-    if judge:
-        judges = [j for j in judges if j.name.casefold() == judge.casefold()] or [
-            identified_judge(load_judge(judge))
-        ]
-    # The probes are of whoever answers now.
-    judges = [
-        j if j.origin is None else j.model_copy(update={"origin": origin_of(j)}) for j in judges
-    ]
-    audits = audit_judges(bound, judges, items, budget_usd)
+    run = Store.open(store).for_run(run_id)
+    audits = audit_judges(run, judges_to_audit(run.plan(), judge), items, budget_usd)
     if as_json:
         typer.echo(json.dumps([asdict(one) for one in audits], indent=2))
     else:
-        typer.echo("\n\n".join(map(audit_text, audits)))
+        show(map(describe, audits))
     if problems := dict.fromkeys(one.stopped for one in audits if one.stopped):
         typer.echo("\n".join(map(plain, problems)), err=True)
         raise typer.Exit(1)

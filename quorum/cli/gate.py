@@ -1,15 +1,13 @@
 """`quorum gate` and `quorum calibrate`."""
 
+import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from quorum.cli.options import DEFAULT_STORE
-
-if TYPE_CHECKING:
-    from quorum.gate.findings import GateReport
-    from quorum.gate.suites.scoring import SuiteScorer
+from quorum.core.errors import QuorumError
 
 _SUITE = typer.Option("--suite", help="The rubric and the cases, as JSON or YAML.")
 _OUTPUTS = typer.Option("--outputs", help="JSON Lines, or any table, of case_id and output.")
@@ -61,24 +59,30 @@ def gate(
 
     Example: quorum gate --run-id nightly --model my-checkpoint
     """
-    from quorum.core.errors import QuorumError
     from quorum.gate import files, render
+    from quorum.gate.calibration import read_calibrations
+    from quorum.gate.findings import GateReport
 
     if out:
         files.clear_reports(out, inputs=(suite, outputs, calibration))
-    for_judge = settings, calibration, budget_usd
-    for_suite = _any(suite, outputs, judge, settings, budget_usd)
-    for_run = _any(run_id, model, margin, trust, languages)
-    if suite and outputs and not for_run:
-        if judge is None and _any(*for_judge, store):
+    report: GateReport
+    if suite and outputs and not _any(run_id, model, margin, trust, languages):
+        from quorum.gate.suites.cases import read_outputs, read_suite
+        from quorum.gate.suites.gating import gate_suite
+
+        scorer = None
+        if judge:
+            from quorum.gate.suites.scoring import SuiteScorer
+
+            scorer = SuiteScorer.named(judge, settings or [], store, budget_usd)
+        elif _any(calibration, settings, store, budget_usd):
             raise QuorumError(
                 "--calibration, --set, --store and --budget-usd are for a judge. "
                 "Name it with --judge."
             )
-        scorer = _scorer(judge, settings, store, budget_usd) if judge else None
-        report = _gate_suite(suite, outputs, scorer, calibration)
-    elif run_id and not for_suite:
-        from quorum.gate.calibration import read_calibrations
+        saved = read_calibrations(calibration, for_run=False)[0] if calibration else None
+        report = gate_suite(read_suite(suite), read_outputs(outputs), scorer, saved)
+    elif run_id and not _any(suite, outputs, judge, settings, budget_usd):
         from quorum.gate.runs.gating import gate_run
         from quorum.store import Store
 
@@ -103,31 +107,6 @@ def gate(
 
 def _any(*flags: object) -> bool:
     return any(flag is not None for flag in flags)
-
-
-def _scorer(
-    judge: str, settings: list[str] | None, store: str | None, budget_usd: float | None
-) -> "SuiteScorer":
-    from quorum.config.compose import load_judge
-    from quorum.core.errors import QuorumError
-    from quorum.gate.suites.scoring import SuiteScorer
-    from quorum.identity import identified_judge
-
-    config = load_judge(judge, settings or [])
-    if config.examples or config.languages:
-        raise QuorumError("A judge's `examples` and `languages` are for runs. Leave them out.")
-    return SuiteScorer(identified_judge(config), store, budget_usd)
-
-
-def _gate_suite(
-    suite: Path, outputs: Path, scorer: "SuiteScorer | None", calibration: Path | None
-) -> "GateReport":
-    from quorum.gate.calibration import read_calibrations
-    from quorum.gate.suites.cases import read_outputs, read_suite
-    from quorum.gate.suites.gating import gate_suite
-
-    shown = read_calibrations(calibration, for_run=False)[0] if calibration else None
-    return gate_suite(read_suite(suite), read_outputs(outputs), scorer, shown)
 
 
 def calibrate(
@@ -163,92 +142,36 @@ def calibrate(
     Example: quorum calibrate --suite golden.json --outputs golden.jsonl --labels labels.json
     --judge anthropic --out calibration.json
     """
-    from quorum.core.errors import QuorumError
+    from quorum.gate.runs.calibrate import calibrate_run
+    from quorum.gate.suites.golden import calibrate_suite
+    from quorum.gate.suites.scoring import SuiteScorer
+    from quorum.gate.trial.judges import judges_to_try, settings_to_use
+    from quorum.gate.trial.results import describe, rows_of
+    from quorum.gate.trial.trial import try_judges
+    from quorum.reporting.terminal import show
+    from quorum.store import Store
 
     if run_id and renew and judge and not _any(suite, outputs, labels, out):
-        _try_judges(store or DEFAULT_STORE, run_id, judge, settings or [], budget_usd, as_json)
+        run = Store.open(store or DEFAULT_STORE).for_run(run_id)
+        trials = try_judges(run, judges_to_try(run.plan(), judge, settings or []), budget_usd)
+        if as_json:
+            typer.echo(json.dumps([r.model_dump() for t in trials for r in rows_of(t)], indent=1))
+        else:
+            show(describe(trials))
+            for text in settings_to_use(trials):
+                typer.echo(text)
     elif as_json or (run_id and _any(judge, settings)):
         raise QuorumError("To try judges, give --run-id, --renew and --judge, without --out.")
     elif suite and outputs and labels and judge and out and not (run_id or renew or judge[1:]):
-        scorer = _scorer(judge[0], settings, store, budget_usd)
-        _calibrate_suite(suite, outputs, labels, scorer, out)
+        scorer = SuiteScorer.named(judge[0], settings or [], store, budget_usd)
+        show(calibrate_suite(scorer, suite, outputs, labels, out))
     elif run_id and not _any(suite, outputs, labels):
         if budget_usd is not None and not renew:
             raise QuorumError("Only --renew calls a judge. Add it, or leave --budget-usd out.")
-        _calibrate_run(store or DEFAULT_STORE, run_id, renew, budget_usd, out)
+        run = Store.open(store or DEFAULT_STORE).for_run(run_id)
+        show(calibrate_run(run, renew, budget_usd, out))
     else:
         raise QuorumError(
             "Give either --suite, --outputs, --labels, --judge and --out, "
             "or --run-id (with --store, --out, --renew)."
         )
-
-
-def _try_judges(
-    location: str, run_id: str, names: list[str], settings: list[str], usd: float | None, raw: bool
-) -> None:
-    import json
-
-    from quorum.gate.trial.judges import judges_to_try
-    from quorum.gate.trial.results import describe, rows_of, settings_to_use
-    from quorum.gate.trial.trial import try_judges
-    from quorum.reporting.terminal import show
-    from quorum.store import Store
-
-    store = Store.open(location).for_run(run_id)
-    trials = try_judges(store, judges_to_try(store.plan(), names, settings), usd)
-    if raw:
-        typer.echo(json.dumps([row.model_dump() for t in trials for row in rows_of(t)], indent=1))
-    else:
-        show(list(describe(trials)))
-        for text in settings_to_use(trials):
-            typer.echo(text)
-
-
-def _calibrate_suite(
-    suite: Path, outputs: Path, labels: Path, scorer: "SuiteScorer", out: Path
-) -> None:
-    from quorum.gate.calibration import write_calibrations
-    from quorum.gate.files import require_writable
-    from quorum.gate.suites.cases import read_outputs, read_suite
-    from quorum.gate.suites.golden import calibrate_judge, describe, read_labels
-    from quorum.reporting.terminal import show
-
-    golden = read_suite(suite)
-    answers, scores = read_outputs(outputs), read_labels(labels, golden)
-    require_writable(out, inputs=(suite, outputs, labels))
-    result = calibrate_judge(scorer, golden, answers, scores)
-    write_calibrations(out, [result])
-    show(describe(result))
-    typer.echo(f"Written to {out}")
-
-
-def _calibrate_run(
-    location: str, run_id: str, renewing: bool, budget_usd: float | None, out: Path | None
-) -> None:
-    from quorum.analysis.build import analyse
-    from quorum.core.errors import QuorumError
-    from quorum.core.wording import counted
-    from quorum.gate.calibration import write_calibrations
-    from quorum.gate.files import require_writable
-    from quorum.gate.runs.calibrate import calibrations_of, describe, renew
-    from quorum.replay.run import load_run
-    from quorum.reporting.terminal import show
-    from quorum.store import Store
-
-    store = Store.open(location).for_run(run_id)
-    if out:
-        require_writable(out, inputs=())
-    if renewing:
-        judged, failed = renew(store, budget_usd)
-        missing = f" The judge failed on {failed} more." if failed else ""
-        typer.echo(f"Judged {counted(judged, 'labelled pair')}.{missing}")
-    rows = analyse(load_run(store, whole_store=True)).assessment.judges
-    show([describe(rows)])
-    if out:
-        if not (calibrations := calibrations_of(rows)):
-            raise QuorumError(
-                f"No judge of {run_id} has been measured against labels, so {out} was not written. "
-                "Supply what is still needed, above."
-            )
-        write_calibrations(out, calibrations)
-        typer.echo(f"Written to {out}")

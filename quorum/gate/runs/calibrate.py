@@ -1,6 +1,7 @@
 """A run's judges against the store's labels: where each stands, and renewing its calibration."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from pathlib import Path
 
 from quorum.analysis.build import analyse
 from quorum.analysis.calibration.identity import renewing
@@ -9,26 +10,50 @@ from quorum.config.judge import JudgeConfig
 from quorum.core.errors import QuorumError
 from quorum.core.grouping import grouped
 from quorum.core.languages import direction_label
-from quorum.core.wording import number
+from quorum.core.wording import counted, number
 from quorum.evaluators.base import Case
-from quorum.gate.asking import ask_judges
-from quorum.gate.calibration import Calibration
+from quorum.gate.calibration import Calibration, write_calibrations
+from quorum.gate.files import require_writable
 from quorum.identity import origin_of
 from quorum.records.judgments import Judgment
 from quorum.replay.inherited import case_of
 from quorum.replay.run import load_run
-from quorum.reporting.document import Table
+from quorum.reporting.document import Block, Paragraph, Table
+from quorum.sequential.asking import ask_judges, new_folder
 from quorum.store import Store
 
 
-def renew(store: Store, budget_usd: float | None) -> tuple[int, int]:
-    """Has the judges judge the labelled pairs. Returns how many got a verdict, and how many not."""
+def calibrate_run(
+    store: Store, renew: bool, budget_usd: float | None, out: Path | None
+) -> Iterator[Block]:
+    """Yields what to tell the user, as it goes. `out` gets the calibrations on people's votes."""
+    if out:
+        require_writable(out, inputs=())
+    if renew:
+        yield Paragraph(_renew(store, budget_usd))
+    rows = analyse(load_run(store, whole_store=True)).assessment.judges
+    header = ["Task", "Language", "Judge", "Calibration", "Kappa", "Labels", "Still needed"]
+    yield Table(header, [_cells(row) for row in rows])
+    if not out:
+        return
+    if not (calibrations := [_calibration(row) for row in rows if row.calibration]):
+        raise QuorumError(
+            f"No judge of {store.run_id} has been measured against labels, so {out} was not "
+            "written. Supply what is still needed, above."
+        )
+    write_calibrations(out, calibrations)
+    yield Paragraph(f"Written to {out}")
+
+
+def _renew(store: Store, budget_usd: float | None) -> str:
+    """Has the judges judge the labelled pairs that lack their verdicts, and says how many."""
     work = list(_unjudged(store))
-    if stopped := ask_judges(work, store.location, budget_usd):
+    if stopped := ask_judges(work, new_folder(store.location), budget_usd):
         raise QuorumError(stopped.reason)
     cases = [case for _, some in work for case in some]
     judged = sum(all(isinstance(answer, Judgment) for answer in case.answers) for case in cases)
-    return judged, len(cases) - judged
+    failed = f" The judge failed on {len(cases) - judged} more." if judged < len(cases) else ""
+    return f"Judged {counted(judged, 'labelled pair')}.{failed}"
 
 
 def _unjudged(store: Store) -> Iterator[tuple[JudgeConfig, list[Case]]]:
@@ -50,25 +75,15 @@ def _unjudged(store: Store) -> Iterator[tuple[JudgeConfig, list[Case]]]:
             yield renewing(config, version), [case_of(stratum.config, pair) for _, pair in some]
 
 
-def calibrations_of(rows: Sequence[JudgeRow]) -> list[Calibration]:
-    return [
-        Calibration(
-            judge_model=row.judge_model,
-            judge_key=row.calibration_key,
-            judge=row.provider,
-            task=row.task,
-            language=row.language,
-            votes=row.calibration,
-        )
-        for row in rows
-        if row.calibration
-    ]
-
-
-def describe(rows: Sequence[JudgeRow]) -> Table:
-    """A line per judge and language: where it stands, and what it still needs."""
-    header = ["Task", "Language", "Judge", "Calibration", "Kappa", "Labels", "Still needed"]
-    return Table(header, [_cells(row) for row in rows])
+def _calibration(row: JudgeRow) -> Calibration:
+    return Calibration(
+        judge_model=row.judge_model,
+        judge_key=row.calibration_key,
+        judge=row.provider,
+        task=row.task,
+        language=row.language,
+        votes=row.calibration,
+    )
 
 
 def _cells(row: JudgeRow) -> list[str]:

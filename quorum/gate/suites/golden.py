@@ -10,8 +10,9 @@ from quorum.analysis.calibration.identity import judge_key
 from quorum.config.task import SCALE
 from quorum.core.errors import QuorumError, suggestion
 from quorum.core.wording import some
-from quorum.gate.calibration import Agreement, Calibration
-from quorum.gate.suites.cases import Suite, rows_by_case
+from quorum.gate.calibration import Agreement, Calibration, write_calibrations
+from quorum.gate.files import require_writable
+from quorum.gate.suites.cases import Suite, read_outputs, read_suite, rows_by_case
 from quorum.gate.suites.scoring import SuiteScorer
 from quorum.io.files import file_kind, read_document
 from quorum.io.tables import fold
@@ -23,7 +24,19 @@ from quorum.stats.agreement import cohen_kappa
 Labels = dict[str, dict[str, int]]
 
 
-def read_labels(path: Path, suite: Suite) -> Labels:
+def calibrate_suite(
+    scorer: SuiteScorer, suite: Path, outputs: Path, labels: Path, out: Path
+) -> list[Block]:
+    """Writes the judge's calibration to `out`, and returns what to tell the user."""
+    golden = read_suite(suite)
+    texts, scores = read_outputs(outputs), _read_labels(labels, golden)
+    require_writable(out, inputs=(suite, outputs, labels))
+    calibration = _measured(scorer, golden, texts, scores)
+    write_calibrations(out, [calibration])
+    return [*_describe(calibration), Paragraph(f"Written to {out}")]
+
+
+def _read_labels(path: Path, suite: Suite) -> Labels:
     """From a mapping of cases in JSON or YAML, or a table with a column for each dimension."""
     dimensions = list(suite.rubric.dimensions)
     document = read_document(path) if file_kind(path) in (".json", ".yaml", ".yml") else []
@@ -69,7 +82,7 @@ def _score(value: Any, where: str) -> int:
     raise QuorumError(f"{where}: {value!r:.40} is no label. Give a whole number from 1 to 5.")
 
 
-def calibrate_judge(
+def _measured(
     scorer: SuiteScorer, suite: Suite, outputs: Mapping[str, str], labels: Labels
 ) -> Calibration:
     if lacking := [case_id for case_id in labels if case_id not in outputs]:
@@ -112,7 +125,7 @@ def agreement(labels: Sequence[float], scores: Sequence[float]) -> Agreement:
     )
 
 
-def describe(calibration: Calibration) -> list[Block]:
+def _describe(calibration: Calibration) -> list[Block]:
     rows = [
         [name, _kappa(found), f"{found.exact:.0%}", f"{found.bias:+.2f}"]
         for name, found in calibration.dimensions.items()

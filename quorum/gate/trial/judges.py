@@ -1,14 +1,18 @@
 """The judges of a trial, from the command's settings and back to a run's."""
 
 import re
-from collections.abc import Mapping, Sequence
+import shlex
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from quorum.config.compose import as_overrides, load_judge
 from quorum.config.judge import JudgeConfig
 from quorum.config.plan import Plan
 from quorum.core.errors import QuorumError
+from quorum.core.grouping import grouped
+from quorum.core.languages import spellings
 from quorum.evaluators.registry import evaluator_for, resolved
+from quorum.gate.trial.trial import Trial, TriedJudge
 from quorum.identity import identified_judge, new_scope
 
 _NO_SETTINGS = {"name", "origin", "scope", "checksum", "engine_model", "lessons", "languages"}
@@ -56,11 +60,34 @@ def _settings_of(judge: JudgeConfig) -> dict[str, Any]:
     return named | {key: value for key, value in given if value != bare[key]}
 
 
-def overrides_for(chosen: Sequence[JudgeConfig], languages: Mapping[str, list[str]]) -> list[str]:
-    """For `quorum run`. `languages` has those of each judge that is not to judge all."""
-    own = {judge.name: _settings_of(judge) for judge in chosen}
-    own = {n: s | ({"languages": languages[n]} if n in languages else {}) for n, s in own.items()}
-    return [*map(_unquoted, as_overrides({"judges": list(own), "judge": own}))]
+def settings_to_use(trials: Sequence[Trial]) -> Iterator[str]:
+    """To be printed as they are, since a line break in `guidance` is part of the judge."""
+    for task, own in grouped(trials, lambda trial: trial.stratum.task).items():
+        chosen = [
+            e for t in own for e in t.entries if t.choice and e.entrant is t.choice.recommended
+        ]
+        # One name cannot stand for a judge with and without guidance, so that takes two runs.
+        variants = {(entry.judge.name, bool(entry.without)) for entry in chosen}
+        clashes = len(variants) > len({name for name, _ in variants})
+        runs = grouped(chosen, lambda entry: bool(entry.without))
+        for run in runs.values() if clashes else filter(None, [chosen]):
+            yield f"\nSettings for a new run of {task}:\n{shlex.join(_overrides(run, own))}"
+
+
+def _overrides(chosen: Sequence[TriedJudge], trials: Sequence[Trial]) -> Iterator[str]:
+    """For `quorum run`. A judge that was not chosen everywhere gets its languages."""
+    settings = {}
+    for name, own in grouped(chosen, lambda entry: entry.judge.name).items():
+        settings[name] = _settings_of(own[0].judge)
+        if len(own) < len(trials):
+            settings[name]["languages"] = [_exactly(e.stratum.language, trials) for e in own]
+    return map(_unquoted, as_overrides({"judges": list(settings), "judge": settings}))
+
+
+def _exactly(language: str, trials: Sequence[Trial]) -> str:
+    """A target language alone would also mean the other directions into it."""
+    is_target = sum(spellings(trial.stratum.language)[1] == language for trial in trials) > 1
+    return spellings(language)[0] if is_target else language
 
 
 def _unquoted(override: str) -> str:

@@ -1,17 +1,14 @@
 """What a trial found, as rows for JSON and as blocks for a terminal."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 
 from quorum.analysis.calibration.picking import Gap, gap
 from quorum.analysis.calibration.record import CALIBRATED_ITEMS, CALIBRATED_KAPPA
 from quorum.config.base import Frozen
 from quorum.config.criteria import choice_name, choices_in
-from quorum.core.grouping import grouped
-from quorum.core.languages import direction_label, spellings
+from quorum.core.languages import direction_label
 from quorum.core.wording import figure, number
 from quorum.evaluators.base import Result
-from quorum.gate.trial.judges import overrides_for
 from quorum.gate.trial.trial import Trial, TriedJudge
 from quorum.records.judgments import Judgment
 from quorum.reporting.document import Block, Bullets, Paragraph, Section, Table
@@ -21,7 +18,7 @@ _MOST_SHOWN, _LONGEST_TEXT = 3, 200
 
 
 class Disagreement(Frozen):
-    """A pair on which the judge and people name opposite winners, or an output's other choices."""
+    """A pair where the judge and people name opposite winners, or an output they grade apart."""
 
     item_id: str
     source: str
@@ -105,7 +102,7 @@ def _disagreements(entry: TriedJudge) -> Iterator[Disagreement]:
 
 
 def _reason(result: Result, picked: int) -> str:
-    """A judge's words name the outputs by their slots, so they come with what they are about."""
+    """The judge's reason, with which output it is about."""
     first, answers = result.case.requests[0], result.case.answers
     if first[1:]:
         return f"(With its choice as {'AB'[first.index(picked)]}) {_said(answers[0])}"
@@ -130,12 +127,6 @@ def describe(trials: Sequence[Trial]) -> Iterator[Block]:
         yield Section(
             title, blocks or [Paragraph("No judge was tried here, or nothing is labelled.")]
         )
-
-
-def settings_to_use(trials: Sequence[Trial]) -> Iterator[str]:
-    """To be printed as they are, since a line break in `guidance` is part of the judge."""
-    for task, some in grouped(trials, lambda trial: trial.stratum.task).items():
-        yield from (f"\nSettings for a new run of {task}:\n{line}" for line in _settings(some))
 
 
 def _cells(row: TrialRow) -> list[str]:
@@ -198,28 +189,3 @@ def _listing(row: TrialRow) -> Section:
         blocks.append(Paragraph(f"--json has {more:,} more.", "soft"))
     where = f"{direction_label(row.language)} ({row.task})"
     return Section(f"Where {row.provider} contradicts people in {where}", blocks)
-
-
-def _settings(trials: Sequence[Trial]) -> Iterator[str]:
-    """One name cannot stand for a judge with and without guidance, so that takes two runs."""
-    chosen = [
-        e for t in trials for e in t.entries if t.choice and e.entrant is t.choice.recommended
-    ]
-    runs = [chosen] if chosen else []
-    if len({(e.judge.name, bool(e.without)) for e in chosen}) > len({e.judge.name for e in chosen}):
-        runs = list(grouped(chosen, lambda entry: bool(entry.without)).values())
-    for entries in runs:
-        by_name = grouped(entries, lambda entry: entry.judge.name)
-        languages = {
-            name: [_exactly(entry.stratum.language, trials) for entry in own]
-            for name, own in by_name.items()
-            if len(own) < len(trials)
-        }
-        overrides = overrides_for([own[0].judge for own in by_name.values()], languages)
-        yield shlex.join(overrides)
-
-
-def _exactly(language: str, trials: Sequence[Trial]) -> str:
-    """A target language alone would also mean the other directions into it."""
-    is_target = sum(spellings(trial.stratum.language)[1] == language for trial in trials) > 1
-    return spellings(language)[0] if is_target else language

@@ -16,13 +16,13 @@ from quorum.core.grouping import grouped
 from quorum.datasets.prompts import rubric_for
 from quorum.evaluators.base import Result
 from quorum.evaluators.registry import evaluator_for
-from quorum.gate.asking import ask_judges, new_folder
 from quorum.records.judgments import Judgment
 from quorum.records.trials import Tried
 from quorum.replay.inherited import contenders
 from quorum.replay.labelled import LabelledCase, labelled_cases, stored_results
 from quorum.replay.lessons import taught
 from quorum.replay.run import item_prices
+from quorum.sequential.asking import ask_judges, new_folder
 from quorum.sequential.loop import unasked
 from quorum.stats.agreement import Estimate
 from quorum.store import Store
@@ -45,12 +45,12 @@ class TriedJudge:
 
 @dataclass(frozen=True)
 class Trial:
-    """That of one task and language. It has no `choice` if nothing could be tried."""
+    """The judges that were tried in one task and language. Without any, there is no `choice`."""
 
     stratum: Stratum
     entries: Sequence[TriedJudge]
     choice: Choice | None
-    # The judges of this trial and of earlier ones that luck could have got picked.
+    # How many judges, of this trial and earlier ones, might have been picked by luck.
     n_contenders: int
     people: Estimate | None
 
@@ -76,12 +76,12 @@ def try_judges(store: Store, judges: Sequence[JudgeConfig], usd: float | None) -
 
     # Once to refuse too few labels before any money is spent, and once the mistakes are known.
     teach()
-    folder = new_folder()
-    _ask(store, [entry for entry in entries if not entry.without], usd, folder)
+    folder = new_folder(store.location)
+    _ask([entry for entry in entries if not entry.without], usd, folder)
     teach()
     for entry in coached:
         entry.cases = [one for one in entry.cases if not is_left_out(one.case.item, entry.judge)]
-    _ask(store, coached, usd, folder)
+    _ask(coached, usd, folder)
 
     prices = item_prices(store)
     for entry in entries:
@@ -114,23 +114,19 @@ def _entries(
         yield TriedJudge(stratum, judge, cases, plain)
 
 
-def _ask(store: Store, entries: Sequence[TriedJudge], usd: float | None, folder: str) -> None:
+def _ask(entries: Sequence[TriedJudge], usd: float | None, folder: Store) -> None:
     """Under the keys that a run uses, so that a later run of a judge inherits its calibration."""
     work = [
         (entry.judge.model_copy(update={"batch": False}), [unasked(one.case) for one in some])
         for entry in entries
-        for some in _by_models(entry.cases)
+        # As in a run, no call shows two pairs on one item.
+        for some in grouped(entry.cases, lambda one: (one.label.run_id, one.case.models)).values()
     ]
-    if stopped := ask_judges(work, store.location, usd, folder):
+    if stopped := ask_judges(work, folder, usd):
         raise QuorumError(stopped.reason)
     for entry in entries:
-        results = stored_results(store, entry.judge, [one.case for one in entry.cases])
+        results = stored_results(folder, entry.judge, [one.case for one in entry.cases])
         entry.results = {one: r for one, r in zip(entry.cases, results, strict=True) if r}
-
-
-def _by_models(cases: Sequence[LabelledCase]) -> list[list[LabelledCase]]:
-    """As in a run, no call shows two pairs on one item."""
-    return list(grouped(cases, lambda one: (one.label.run_id, one.case.models)).values())
 
 
 def _measured(entry: TriedJudge, prices: Mapping[str, float | None]) -> Entrant:

@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 from quorum.core.languages import direction_label
 from quorum.core.wording import UNKNOWN
 from quorum.reporting.document import Table
-from quorum.reporting.escaping import plain
 
 T = TypeVar("T")
 Columns = dict[str, Callable[[T], object]]
@@ -31,10 +30,3 @@ def place_columns(rows: Sequence[Any]) -> Columns[Any]:
         "Language": lambda r: direction_label(r.language),
     }
     return {name: cell for name, cell in columns.items() if len(set(map(cell, rows))) > 1}
-
-
-def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    """A line per row, never wrapped, with the cells padded into columns."""
-    cells = [[plain(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]

@@ -56,26 +56,27 @@ def of_run(scope: Scope) -> Iterator[Effect]:
 
 def of_stop(scope: Scope) -> Iterator[Effect]:
     stop = scope.stratum.stop
+    defaults = StopConfig(rule=stop.rule)
     for key in changed(stop, _OF_SOME_RULES):
-        is_read = key in stop.traits.settings
-        other = next(name for name, rule in RULES.items() if key in rule.settings)
-        why = f"stop={stop.rule} does not read it. Leave it out, or set stop={other}."
+        setting, value = f"stop.{key}", getattr(stop, key)
+        # No limit holds under any rule.
+        if value is None:
+            continue
         # The rule's own default is no choice of the user's.
-        if (
-            key == "harm"
-            and is_read
-            and not scope.llms
-            and stop.harm != StopConfig(rule=stop.rule).harm
-        ):
-            is_read, why = False, "only an LLM judge tells serious errors. Use stop.margin."
-        if key == "half_width" and not is_read and not scope.sweeps("stop.half_width"):
+        if value == getattr(defaults, key):
+            yield Effect(setting, True, "")
+        elif key in stop.traits.settings:
+            why = "only an LLM judge tells serious errors. Use stop.margin."
+            yield Effect(setting, key != "harm" or bool(scope.llms), why)
+        elif key == "half_width" and not scope.sweeps(setting):
             scope.notes.append(
                 f"stop={stop.rule} does not stop on stop.half_width. It only sets the precision "
                 "that `quorum tune` and the count of labels needed aim for."
             )
-        # No limit holds under any rule.
-        elif getattr(stop, key) is not None:
-            yield Effect(f"stop.{key}", is_read, why)
+        else:
+            other = next(name for name, rule in RULES.items() if key in rule.settings)
+            why = f"stop={stop.rule} does not read it. Leave it out, or set stop={other}."
+            yield Effect(setting, False, why)
 
 
 def of_dataset(scope: Scope) -> Iterator[Effect]:

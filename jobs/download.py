@@ -14,7 +14,7 @@ from quorum.config.run import RunConfig
 from quorum.core.errors import QuorumError, unknown
 from quorum.core.resources import shipped
 from quorum.generation.weights import adapter_folders, resolve, weights_folder, with_pinned_adapter
-from quorum.pipeline.strata import load_workload
+from quorum.pipeline.workload import load_workload
 
 
 def models_of(jobs: Sequence[RunConfig]) -> list[ModelConfig]:

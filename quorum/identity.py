@@ -5,10 +5,10 @@ A fact's key covers its author's settings, and the two fields of `Author` that a
 """
 
 import secrets
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from quorum.config.judge import Endpoint, JudgeConfig
-from quorum.config.model import ModelConfig
+from quorum.config.model import ModelConfig, judge_model
 from quorum.config.plan import Stratum
 from quorum.core.errors import QuorumError
 from quorum.core.grouping import grouped
@@ -16,14 +16,53 @@ from quorum.core.keys import digest
 from quorum.core.wording import listed
 from quorum.evaluators.registry import evaluator_for
 from quorum.generation.engines.registry import code_checksum, is_plug_in
-from quorum.generation.files import tokenizer_fingerprint
+from quorum.generation.files import holds, is_folder, tokenizer_fingerprint
+from quorum.generation.language_tokens import with_language_tokens
 from quorum.generation.weights import pinned_judge, resolve, with_pinned_adapter
 from quorum.llm.providers.registry import is_dated_at_maker, other_address
+from quorum.tables.stratum import StratumId
 
 
 def new_scope() -> str:
     """Random, as a run's id can be used again once its folder is deleted."""
     return secrets.token_hex(8)
+
+
+def identified(
+    strata: Mapping[StratumId, Stratum], earlier: Sequence[Stratum]
+) -> dict[StratumId, Stratum]:
+    """The strata with their models and judges identified.
+
+    `earlier` are a resumed run's. It keeps its commit of a hub model, and the language tokens that
+    it started with or without.
+    """
+    known = [judge_model(j) for s in earlier for j in s.judges.values() if j.engine_model]
+    known += [model for s in earlier for model in s.models.values()]
+    before, scope = {model.name: model for model in known}, new_scope()
+    on_hub = (model for model in known if model.path and not is_folder(model))
+    commits = {(model.path, model.revision): model.weights for model in on_hub}
+    pinned: dict[tuple[str, bool], ModelConfig] = {}
+
+    def pin(model: ModelConfig, is_candidate: bool = False) -> ModelConfig:
+        if (key := (model.model_dump_json(), is_candidate)) not in pinned:
+            model = identified_model(model, commits.get((model.path, model.revision)))
+            model = _with_earlier_hash(model, known)
+            old = before.get(model.name)
+            if old and old.weights == model.weights:
+                tokens = model.language_tokens or old.language_tokens
+                model = model.model_copy(update={"language_tokens": tokens})
+            else:
+                model = with_language_tokens(model)
+            model = _scoped(model, scope) if is_candidate else model
+            pinned[key] = _continuing_model(model, known)
+        return pinned[key]
+
+    def of_stratum(stratum: Stratum) -> Stratum:
+        models = {name: pin(model, is_candidate=True) for name, model in stratum.models.items()}
+        judges = {name: identified_judge(j, scope, pin) for name, j in stratum.judges.items()}
+        return stratum.model_copy(update={"models": models, "judges": judges})
+
+    return {key: of_stratum(stratum) for key, stratum in strata.items()}
 
 
 def identified_model(model: ModelConfig, commit: str | None = None) -> ModelConfig:
@@ -37,7 +76,16 @@ def identified_model(model: ModelConfig, commit: str | None = None) -> ModelConf
     return with_pinned_adapter(model).model_copy(update={"origin": origin})
 
 
-def scoped_candidate(model: ModelConfig, scope: str) -> ModelConfig:
+def _with_earlier_hash(model: ModelConfig, known: Iterable[ModelConfig]) -> ModelConfig:
+    """An unchanged folder keeps the hash that release 0.1.0 gave it."""
+    olds = {m.weights for m in known if m.name == model.name and m.origin is None}
+    for weights in olds if is_folder(model) else ():
+        if holds(model.model_copy(update={"origin": None, "weights": weights})):
+            return model.model_copy(update={"weights": weights})
+    return model
+
+
+def _scoped(model: ModelConfig, scope: str) -> ModelConfig:
     """A candidate that could have changed unseen keeps its outputs to one run."""
     if model.endpoint:
         is_fixed = is_dated_at_maker(model.endpoint)
@@ -70,8 +118,11 @@ def origin_of(judge: JudgeConfig) -> str:
     return digest(address) if address else ""
 
 
-def continuing_model(new: ModelConfig, earlier: Iterable[ModelConfig]) -> ModelConfig:
-    """As a resumed run has known it, where its settings are the same. An engine may be mended."""
+def _continuing_model(new: ModelConfig, earlier: Iterable[ModelConfig]) -> ModelConfig:
+    """The model with the identity that it had in a resumed run, if its settings are the same.
+
+    A plug-in engine's code may have been mended since.
+    """
     for old in earlier:
         kept = new.model_copy(update=old.model_dump(include={"origin", "scope"}))
         is_mended = is_plug_in(new.engine) and new.revision == old.revision
@@ -86,7 +137,7 @@ def continuing_model(new: ModelConfig, earlier: Iterable[ModelConfig]) -> ModelC
 def continuing_judge(
     new: JudgeConfig, old: JudgeConfig, scope: str, has_judged: bool, has_batches: bool
 ) -> JudgeConfig:
-    """As a resumed run has known it, where its settings are the same.
+    """The judge with the identity that it had in a resumed run, if its settings are the same.
 
     One that has moved keeps its verdicts, and its further ones serve no other run. A batch that is
     still to be collected can only be with the same account, wherever that is reached.
@@ -101,7 +152,7 @@ def continuing_judge(
 
 
 def refuse_shared_revisions(strata: Iterable[Stratum]) -> None:
-    """One `revision` at two addresses would be asked at only one of them."""
+    """Refuses one `revision` at two addresses, as only one of them would be asked."""
     served: list[tuple[ModelConfig | JudgeConfig, Endpoint]] = []
     for stratum in strata:
         served += [(model, model.endpoint) for model in stratum.models.values() if model.endpoint]

@@ -32,14 +32,9 @@ def plan(
     """
     arguments = run_arguments(overrides, multirun, config_dirs, cfg)
 
-    from quorum.pipeline.forecast import forecast
     from quorum.pipeline.plan_summary import plan_summary, print_plan
-    from quorum.pipeline.prepare import prepare, under_economy
 
-    prepared = prepare(arguments)
-    cheaper = under_economy(arguments, prepared)
-    economy = forecast(cheaper, with_average=True) if cheaper else None
-    summary = plan_summary(prepared, forecast(prepared, with_average=True), economy)
+    summary = plan_summary(arguments)
     if as_json:
         typer.echo(json.dumps(summary, indent=2))
     else:

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from quorum.config.compose import compose, load_judge
 from quorum.config.judge import Endpoint
-from quorum.config.model import ModelConfig, judge_model
+from quorum.config.model import ModelConfig
 from quorum.core.errors import QuorumError
 from quorum.core.languages import split_direction
 from quorum.core.wording import counted
@@ -18,8 +18,8 @@ from quorum.generation.language_tokens import check_languages, with_language_tok
 from quorum.generation.weights import check_runnable, resolve
 from quorum.llm.destination import destination
 from quorum.llm.providers.registry import PROVIDERS, api_key_for, registration, with_environment
-from quorum.pipeline.prepare import check_location
-from quorum.pipeline.strata import Workload, load_workload
+from quorum.pipeline.preflight import check_location, engine_models
+from quorum.pipeline.workload import Workload, load_workload
 from quorum.reporting.terminal import say
 from quorum.store import Store
 
@@ -71,13 +71,12 @@ def examine(arguments: Sequence[str]) -> Iterator[Diagnosis]:
         directions = {split_direction(language) for _, language in translated}
         if all(dataset.outputs for dataset in workload.datasets.values()):
             models = {}
-    models |= {m.name: m for m in (judge_model(j) for j in judges.values() if j.engine_model)}
+    models |= {model.name: model for model in engine_models(judges.values())}
     in_process = choose_executor(jobs[0].executor, models.values()) == "local"
     usable = []
     for model in models.values():
-        yield (
-            finding := _tried(f"model {model.name}", partial(_model, model, in_process, directions))
-        )
+        finding = _tried(f"model {model.name}", partial(_model, model, in_process, directions))
+        yield finding
         if finding.verdict == "ok" and not model.endpoint:
             usable.append(model)
     if in_process:

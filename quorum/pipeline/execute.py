@@ -17,7 +17,8 @@ from quorum.execution.driver import DriverHandle
 from quorum.execution.judges import JudgePool
 from quorum.generation.requests import ModelFailure
 from quorum.pipeline.feed import OutputFeed
-from quorum.pipeline.prepare import Access, Prepared
+from quorum.pipeline.preflight import Access
+from quorum.pipeline.prepare import Prepared
 from quorum.pipeline.progress import Display
 from quorum.pipeline.spending import SpendingWatch
 from quorum.records.outputs import Generation, NoOutput
@@ -131,14 +132,13 @@ class Execution:
             if isinstance(result, ModelFailure):
                 log.warning("%s", result.reason)
                 self._problems.append(result.reason)
-                continue
-            if isinstance(result, NoOutput):
-                self._prepared.outputs.go_without(result.key, result.reason)
-                continue
-            self._writer.add([result])
-            if isinstance(result, Generation):
-                self._generated += 1
+            elif isinstance(result, NoOutput):
                 self._prepared.outputs.add(result)
+            else:
+                self._writer.add([result])
+                if isinstance(result, Generation):
+                    self._generated += 1
+                    self._prepared.outputs.add(result)
         offers = []
         for offer, uses in self._feed.offers(failed):
             self._writer.add(uses)

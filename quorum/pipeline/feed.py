@@ -21,38 +21,27 @@ _LEAST_ITEMS = 200
 
 class OutputFeed:
     def __init__(self, outputs: OutputIndex) -> None:
-        self._outputs = outputs
-        self._entries = {entry.id: entry for entry in outputs.entries}
-        self._backlogs: dict[str, Backlog] = {
-            work.model.fingerprint: Backlog(work.model) for work in outputs.work()
-        }
+        self._entries = outputs.entries
+        backlogs = {work.model.fingerprint: Backlog(work.model) for work in outputs.work()}
+        self.backlogs = list(backlogs.values())
         # For each entry that can still get outputs.
-        self._sources = {
-            entry: self._backlogs[entry.stratum.models[entry.model].fingerprint]
-            for entry in outputs.entries
-            if entry.can_generate
-        }
+        self._sources = {e: backlogs[e.config.fingerprint] for e in self._entries if e.can_generate}
         for entry, backlog in self._sources.items():
             backlog.has_stored_outputs |= bool(entry.used)
-            backlog.failed_before |= outputs.failed_before(entry).keys()
-        # How many items of each entry were offered, and which entries had their last offer.
-        self._offered: dict[ModelOutputs, int] = defaultdict(int)
-        self._unfinished = dict.fromkeys(outputs.entries)
+            backlog.failed_before |= entry.failed_before().keys()
+        # How many items were offered, for each entry that has not had its last offer.
+        self._offered = dict.fromkeys(self._entries, 0)
         # Entries that the driver wanted more of, where `stages` allows no generation.
         self._short: dict[ModelOutputs, None] = {}
         at_once = [entry for entry in self._sources if not entry.stratum.generates_as_needed]
         self.ask({entry.id: Demand(len(entry.keys), 0) for entry in at_once})
         on_demand = {b for entry, b in self._sources.items() if entry.stratum.generates_as_needed}
-        for backlog in {*self._backlogs.values()} - on_demand:
+        for backlog in {*self.backlogs} - on_demand:
             backlog.close()
 
     @property
-    def backlogs(self) -> list[Backlog]:
-        return list(self._backlogs.values())
-
-    @property
     def n_asked(self) -> int:
-        return sum(backlog.n_asked for backlog in self._backlogs.values())
+        return sum(backlog.n_asked for backlog in self.backlogs)
 
     @property
     def problems(self) -> list[str]:
@@ -60,43 +49,41 @@ class OutputFeed:
             f"The server of {entry.model} left every prompt in {entry.stratum.language} unanswered "
             f"({reasons(Counter(entry.noted_gaps.values()))}). Check its context and its limits. "
             "Its errors are in the run's calls table."
-            for entry in self._entries.values()
+            for entry in self._entries
             if entry.noted_gaps and not entry.used
         ]
         return [*(entry.shortage for entry in self._short), *unserved]
 
     def ask(self, demands: Mapping[OutputsId, Demand]) -> None:
         due: dict[Backlog, list[GenerationRequest]] = defaultdict(list)
-        foreseen: dict[Backlog, dict[Any, Sequence[GenerationRequest]]] = {}
+        foreseen: dict[Backlog, dict[Any, Sequence[GenerationRequest]]] = defaultdict(dict)
         n_entries = Counter(self._sources.values())
         # In the order of the languages.
-        for entry in (entry for key, entry in self._entries.items() if key in demands):
+        for entry in (entry for entry in self._entries if entry.id in demands):
             items, ahead = demands[entry.id]
             if backlog := self._sources.get(entry):
-                due[backlog] += self._outputs.requests(entry, 0, items)
+                due[backlog] += entry.requests(0, items)
                 share = _TURN_OUTPUTS // (n_entries[backlog] * entry.stratum.samples)
                 ahead = min(ahead, max(share, _GROWTH * items, _LEAST_ITEMS))
-                later = self._outputs.requests(entry, items, ahead)
-                foreseen.setdefault(backlog, {})[entry] = later
+                foreseen[backlog][entry] = entry.requests(items, ahead)
             elif entry.n_present < min(items, len(entry.keys)):
                 self._short[entry] = None
         for backlog, requests in due.items():
             backlog.add(requests, foreseen[backlog])
 
     def failed(self) -> set[Backlog]:
-        return {backlog for backlog in self._backlogs.values() if backlog.has_failed}
+        return {backlog for backlog in self.backlogs if backlog.has_failed}
 
     def offers(self, failed: set[Backlog]) -> Iterator[tuple[Offer, list[OutputUse]]]:
         """The new outputs, and their uses. All results of the `failed` backlogs have been added."""
-        for entry in list(self._unfinished):
-            backlog, start = self._sources.get(entry), self._offered[entry]
+        for entry, start in list(self._offered.items()):
+            backlog = self._sources.get(entry)
             if backlog in failed:
-                self._outputs.keep_gaps(entry)
-            is_last = backlog is None or backlog in failed or entry.n_present == len(entry.keys)
+                entry.keep_gaps()
+            is_last = backlog is None or backlog in failed or entry.is_complete
+            self._offered[entry] = entry.n_present
             if is_last:
-                del self._unfinished[entry]
+                del self._offered[entry]
             if is_last or entry.n_present > start:
-                self._offered[entry] = entry.n_present
-                made, gaps = self._outputs.made(entry, start), self._outputs.gaps(entry, start)
-                offer = Offer(entry.id, made, gaps, is_last)
-                yield offer, self._outputs.new_uses(entry, start)
+                offer = Offer(entry.id, entry.made(start), entry.gaps(start), is_last)
+                yield offer, entry.new_uses(start)

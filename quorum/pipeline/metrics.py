@@ -44,7 +44,7 @@ def _corpus(prepared: Prepared, stratum: Stratum) -> _Corpus:
     dataset, every = prepared.workload.datasets[where], prepared.workload.all_items[where]
     entries = [entry for entry in prepared.outputs.entries if entry.id[:2] == where]
     # An item on which a server failed is left out for all models, so that theirs stay paired.
-    gaps = {position for entry in entries for position, _ in prepared.outputs.gaps(entry)}
+    gaps = {position for entry in entries for position, _ in entry.gaps()}
     items = {at: item for at, item in enumerate(every) if _references(item) and at not in gaps}
     outputs = {}
     for entry in entries:
@@ -54,7 +54,7 @@ def _corpus(prepared: Prepared, stratum: Stratum) -> _Corpus:
             # A file's outputs cost nothing, so they count past the reach of the stop rule.
             texts = [[dataset.generation(entry.model, item).text] for item in items.values()]
         else:
-            made, samples = prepared.outputs.made(entry), range(stratum.samples)
+            made, samples = entry.made(), range(stratum.samples)
             texts = [[made[p, s].text for s in samples] for p in items if (p, 0) in made]
         if texts:
             outputs[entry.model] = texts

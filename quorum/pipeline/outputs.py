@@ -1,23 +1,26 @@
 """Which outputs a run may need, and which of them exist."""
 
-from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
 from quorum.config.model import ModelConfig
 from quorum.config.plan import Stratum
+from quorum.core.grouping import grouped
 from quorum.generation.endpoint import can_be_reused
 from quorum.generation.requests import GenerationRequest, ModelWork, request_for
 from quorum.pipeline.resume import changed
-from quorum.pipeline.strata import Workload
+from quorum.pipeline.workload import Workload
 from quorum.records.base import Record
-from quorum.records.outputs import Generation, Item
+from quorum.records.outputs import Generation, Item, NoOutput
 from quorum.records.uses import ItemUse, OutputUse
 from quorum.store import Store
 from quorum.store.uses import output_gaps, used_items, used_outputs
 from quorum.tables.stratum import Gaps, Outputs
+
+# A position in the run's order of items, and a sample.
+_Slot = tuple[int, int]
 
 
 @dataclass(eq=False)
@@ -28,49 +31,98 @@ class ModelOutputs:
     model: str
     # Generation keys, by position and then by sample.
     keys: list[list[str]]
-    # What the run has already noted as used.
+    # By key, shared by the whole run. An output on which the server failed is not asked for again
+    # until the next start.
+    all_requests: dict[str, GenerationRequest]
+    results: dict[str, Generation | NoOutput]
+    # What the run has already noted in the store: the outputs that it used, and those it lacked.
     used: Outputs
-    noted_gaps: Gaps = field(default_factory=dict)
-    # What is yet to be asked for. An output on which the server failed is so until the next start.
-    lacking: set[str] = field(default_factory=set)
-    # The items before the first that lacks an output.
-    n_present: int = 0
+    noted_gaps: Gaps
+    _n_present: int = 0
 
     @property
     def id(self) -> tuple[str, str, str]:
         return self.stratum.task, self.stratum.language, self.model
 
     @property
+    def config(self) -> ModelConfig:
+        return self.stratum.models[self.model]
+
+    @property
+    def n_present(self) -> int:
+        """How many items come before the first that waits for an output."""
+        n = self._n_present
+        while n < len(self.keys) and all(key in self.results for key in self.keys[n]):
+            n += 1
+        self._n_present = n
+        return n
+
+    @property
+    def is_complete(self) -> bool:
+        return self.n_present == len(self.keys)
+
+    @property
     def can_generate(self) -> bool:
-        return bool(self.lacking) and "generate" in self.stratum.stages
+        return not self.is_complete and "generate" in self.stratum.stages
 
     @property
     def shortage(self) -> str:
         """What to say where it lacks outputs and cannot generate."""
-        is_own = self.stratum.models[self.model].scope
-        other = "use the run_id that generated them" if is_own else "check `store`"
+        other = "use the run_id that generated them" if self.config.scope else "check `store`"
         return (
-            f"The store lacks {len(self.lacking)} outputs of {self.model} in "
+            f"The store lacks {len(self.requests())} outputs of {self.model} in "
             f"{self.stratum.language}. Add `generate` to stages, or {other}."
         )
 
-    def settled(self, start: int) -> Iterator[tuple[tuple[int, int], str]]:
-        """Each position and sample with its key, up to the first item that lacks an output."""
+    def requests(self, start: int = 0, stop: int | None = None) -> list[GenerationRequest]:
+        """For the outputs that these items wait for, each once."""
+        keys = dict.fromkeys(chain.from_iterable(self.keys[max(start, self.n_present) : stop]))
+        return [self.all_requests[key] for key in keys if key not in self.results]
+
+    def made(self, start: int = 0) -> Outputs:
+        """The outputs of the items from `start` to `n_present`."""
+        return {slot: r for slot, r in self._settled(start) if isinstance(r, Generation)}
+
+    def gaps(self, start: int = 0) -> Gaps:
+        """Why the server gave none, among the same items."""
+        return {slot: r.reason for slot, r in self._settled(start) if isinstance(r, NoOutput)}
+
+    def failed_before(self) -> dict[str, NoOutput]:
+        """By key, the outputs that earlier starts went without, and that are lacking still."""
+        return {
+            key: NoOutput(key, self.model, reason)
+            for (position, sample), reason in self.noted_gaps.items()
+            if position < len(self.keys)
+            and (key := self.keys[position][sample]) not in self.results
+        }
+
+    def keep_gaps(self) -> None:
+        """Goes without those again, where the model cannot be asked in this start."""
+        self.results.update(self.failed_before())
+
+    def new_uses(self, start: int = 0) -> list[OutputUse]:
+        """The records of the outputs and gaps that the run has not noted yet."""
+        made, gaps = self.made(start), self.gaps(start)
+        uses = [
+            self._use(slot, generation_key=fact.key, generation_created_at=fact.created_at)
+            for slot, fact in made.items()
+            if slot not in self.used
+        ]
+        uses += [self._use(slot, error=why) for slot, why in gaps.items() - self.noted_gaps.items()]
+        self.used |= made
+        self.noted_gaps |= gaps
+        return uses
+
+    def _settled(self, start: int) -> Iterator[tuple[_Slot, Generation | NoOutput]]:
         for position in range(start, self.n_present):
             for sample, key in enumerate(self.keys[position]):
-                yield (position, sample), key
+                yield (position, sample), self.results[key]
 
-    def use(self, slot: tuple[int, int], **what: Any) -> OutputUse:
+    def _use(self, slot: _Slot, **what: Any) -> OutputUse:
         (task, language, model), (position, sample) = self.id, slot
         return OutputUse(
             task=task, language=language, position=position, model=model, sample=sample, **what
         )
-
-    def advance(self) -> None:
-        while self.n_present < len(self.keys) and self.lacking.isdisjoint(
-            self.keys[self.n_present]
-        ):
-            self.n_present += 1
 
 
 class OutputIndex:
@@ -79,50 +131,42 @@ class OutputIndex:
     def __init__(self, workload: Workload, store: Store) -> None:
         self._workload, self._store = workload, store
         self._provided: dict[str, Generation] = {}
-        self._requests: dict[str, tuple[ModelConfig, GenerationRequest]] = {}
-        used = used_outputs(store)
+        self._requests: dict[str, GenerationRequest] = {}
+        self._results: dict[str, Generation | NoOutput] = {}
+        used, gaps = used_outputs(store), output_gaps(store)
         self.entries = [
-            ModelOutputs(stratum, name, self._keys(stratum, model), used.get((*key, name), {}))
+            ModelOutputs(
+                stratum,
+                name,
+                self._keys(stratum, model),
+                self._requests,
+                self._results,
+                used.get((*key, name), {}),
+                gaps.get((*key, name), {}),
+            )
             for key, stratum in workload.strata.items()
             for name, model in stratum.models.items()
         ]
-        wanted = self._provided.keys() | self._requests.keys()
-        stored = self._reusable(wanted)
-        pinned = [fact for outputs in used.values() for fact in outputs.values()]
-        self._facts = {fact.key: fact for fact in (*stored, *pinned)}
-        self._unstored = [fact for key, fact in self._provided.items() if key not in self._facts]
-        self._facts |= {fact.key: fact for fact in self._unstored}
-        self._waiting: dict[str, list[ModelOutputs]] = defaultdict(list)
-        # Why a server gave no output, by key.
-        self._failed: dict[str, str] = {}
-        gaps = output_gaps(store)
+        pinned = (fact for outputs in used.values() for fact in outputs.values())
+        self._results |= {fact.key: fact for fact in (*self._reusable(), *pinned)}
+        self._unstored = [fact for key, fact in self._provided.items() if key not in self._results]
+        self._results |= {fact.key: fact for fact in self._unstored}
         for entry in self.entries:
             self._refuse_other_outputs(entry)
-            entry.noted_gaps = gaps.get(entry.id, {})
-            entry.lacking = {key for keys in entry.keys for key in keys if key not in self._facts}
-            for key in entry.lacking:
-                self._waiting[key].append(entry)
-            entry.advance()
-        for entry in self.entries:
             if not entry.can_generate:
-                self.keep_gaps(entry)
+                entry.keep_gaps()
 
     def work(self) -> list[ModelWork]:
-        """The most that is left to generate. A model has one entry for all languages and tasks."""
-        models: dict[str, ModelConfig] = {}
-        requests: dict[str, list[GenerationRequest]] = defaultdict(list)
-        fingerprints: dict[int, str] = {}
-        for key, (model, request) in self._requests.items():
-            if any(entry.can_generate for entry in self._waiting.get(key, ())):
-                if id(model) not in fingerprints:
-                    fingerprints[id(model)] = model.fingerprint
-                first = models.setdefault(fingerprints[id(model)], model)
-                if first.variant and first.name != model.name:
-                    # Its time and cost are those of all its variants.
-                    whole = {"name": first.base_name, "variant": None}
-                    models[fingerprints[id(model)]] = first.model_copy(update=whole)
-                requests[fingerprints[id(model)]].append(request)
-        return [ModelWork(model, requests[fingerprint]) for fingerprint, model in models.items()]
+        """The most that is left to generate, with each model once for all languages and tasks."""
+        work, unfinished = [], (entry for entry in self.entries if entry.can_generate)
+        for entries in grouped(unfinished, lambda entry: entry.config.fingerprint).values():
+            model = entries[0].config
+            if model.variant and any(entry.model != model.name for entry in entries):
+                # Its time and cost are those of all its variants.
+                model = model.model_copy(update={"name": model.base_name, "variant": None})
+            requests = {request.key: request for entry in entries for request in entry.requests()}
+            work.append(ModelWork(model, list(requests.values())))
+        return work
 
     def intake(self) -> Iterator[Record]:
         """The items and provided outputs that the store lacks, and the uses of what it has."""
@@ -137,69 +181,23 @@ class OutputIndex:
                 if position >= len(noted) or noted[position].metadata != item.metadata:
                     yield ItemUse.of(item, task, language, position)
         for entry in self.entries:
-            yield from self.new_uses(entry)
+            yield from entry.new_uses()
 
-    def requests(self, entry: ModelOutputs, start: int, stop: int) -> list[GenerationRequest]:
-        """For the outputs that these items lack."""
-        keys = chain.from_iterable(entry.keys[max(start, entry.n_present) : stop])
-        return [self._requests[key][1] for key in keys if key in entry.lacking]
+    def add(self, result: Generation | NoOutput) -> None:
+        self._results.setdefault(result.key, result)
 
-    def add(self, generation: Generation) -> None:
-        self._facts.setdefault(generation.key, generation)
-        self._settle(generation.key)
-
-    def go_without(self, key: str, reason: str) -> None:
-        """The server failed on this output, and the items after it do not wait for it."""
-        self._failed[key] = reason
-        self._settle(key)
-
-    def failed_before(self, entry: ModelOutputs) -> dict[str, str]:
-        """Why earlier starts of the run went without outputs that are lacking still, by key."""
-        return {
-            key: reason
-            for (position, sample), reason in entry.noted_gaps.items()
-            if position < len(entry.keys) and (key := entry.keys[position][sample]) in entry.lacking
-        }
-
-    def keep_gaps(self, entry: ModelOutputs) -> None:
-        """For a model that cannot be asked again in this start."""
-        for key, reason in self.failed_before(entry).items():
-            self.go_without(key, reason)
-
-    def _settle(self, key: str) -> None:
-        for entry in self._waiting.pop(key, []):
-            entry.lacking.discard(key)
-            entry.advance()
-
-    def made(self, entry: ModelOutputs, start: int = 0) -> Outputs:
-        """Up to the first item that lacks an output."""
-        return {slot: self._facts[key] for slot, key in entry.settled(start) if key in self._facts}
-
-    def gaps(self, entry: ModelOutputs, start: int = 0) -> Gaps:
-        """Among the same items."""
-        return {s: self._failed[key] for s, key in entry.settled(start) if key not in self._facts}
-
-    def new_uses(self, entry: ModelOutputs, start: int = 0) -> list[OutputUse]:
-        present, gaps = self.made(entry, start), self.gaps(entry, start)
-        uses = [
-            entry.use(slot, generation_key=fact.key, generation_created_at=fact.created_at)
-            for slot, fact in present.items()
-            if slot not in entry.used
-        ]
-        uses += [
-            entry.use(slot, error=why) for slot, why in gaps.items() - entry.noted_gaps.items()
-        ]
-        entry.used |= present
-        entry.noted_gaps |= gaps
-        return uses
-
-    def _reusable(self, keys: set[str]) -> list[Generation]:
-        """The earliest stored output of each key, leaving out what a server may have spoilt."""
-        hosted = {key: asked for key, asked in self._requests.items() if asked[0].endpoint}
-        versions = self._store.versions(Generation, keys).values()
-        sound = (f for f in versions if f.key not in hosted or can_be_reused(f, *hosted[f.key]))
-        latest_first = sorted(sound, key=lambda fact: -fact.created_at)
-        return list({fact.key: fact for fact in latest_first}.values())
+    def _reusable(self) -> list[Generation]:
+        """The stored outputs, the earliest last, without those that a server may have spoilt."""
+        served = (entry for entry in self.entries if entry.config.endpoint)
+        hosted = {key: entry.config for entry in served for key in chain(*entry.keys)}
+        versions = self._store.versions(Generation, {*self._provided, *self._requests}).values()
+        sound = (
+            fact
+            for fact in versions
+            if fact.key not in hosted
+            or can_be_reused(fact, hosted[fact.key], self._requests[fact.key])
+        )
+        return sorted(sound, key=lambda fact: -fact.created_at)
 
     def _keys(self, stratum: Stratum, model: ModelConfig) -> list[list[str]]:
         where = stratum.task, stratum.language
@@ -215,7 +213,7 @@ class OutputIndex:
                 request_for(model, stratum.definition, item, s, stratum.seed) for s in samples
             ]
             for request in requests:
-                self._requests.setdefault(request.key, (model, request))
+                self._requests.setdefault(request.key, request)
             keys.append([request.key for request in requests])
         return keys
 

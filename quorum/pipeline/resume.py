@@ -1,7 +1,7 @@
 """Whether settings continue a stored run, or would change what it measures."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -9,23 +9,15 @@ import pyarrow as pa
 
 from quorum.config.base import Settings
 from quorum.config.judge import MEASURING_SETTINGS, JudgeConfig
-from quorum.config.model import ModelConfig, judge_model
 from quorum.config.plan import STAGES, Plan, Stratum
 from quorum.config.stop import RECORDED
 from quorum.core.errors import QuorumError
 from quorum.core.grouping import grouped
-from quorum.generation.files import holds, is_folder
-from quorum.generation.language_tokens import with_language_tokens
 from quorum.identity import (
     continuing_judge,
-    continuing_model,
-    identified_judge,
-    identified_model,
     new_scope,
-    refuse_shared_revisions,
-    scoped_candidate,
 )
-from quorum.pipeline.strata import Workload
+from quorum.pipeline.workload import Workload
 from quorum.records.calls import BatchMember, Call
 from quorum.records.uses import ItemUse, JudgmentUse, OutputUse
 from quorum.replay.results import replay, stored_strata
@@ -51,54 +43,8 @@ def changed(run_id: str | None, what: str) -> QuorumError:
     )
 
 
-def pin_weights(workload: Workload, earlier: Plan | None) -> None:
-    """Identifies models and judges. A resumed run keeps its commit of a hub model.
-
-    It also keeps the language tokens that it started with, or their absence.
-    """
-    strata, scope = earlier.strata if earlier else (), new_scope()
-    known = [judge_model(j) for s in strata for j in s.judges.values() if j.engine_model]
-    known += [model for s in strata for model in s.models.values()]
-    before = {model.name: model for model in known}
-    commits = {(m.path, m.revision): m.weights for m in known if _is_on_hub(m)}
-    pinned: dict[tuple[str, bool], ModelConfig] = {}
-
-    def pin(model: ModelConfig, is_candidate: bool = False) -> ModelConfig:
-        if (key := (model.model_dump_json(), is_candidate)) not in pinned:
-            model = identified_model(model, commits.get((model.path, model.revision)))
-            model = _with_earlier_hash(model, known)
-            old = before.get(model.name)
-            if old and old.weights == model.weights:
-                tokens = model.language_tokens or old.language_tokens
-                model = model.model_copy(update={"language_tokens": tokens})
-            else:
-                model = with_language_tokens(model)
-            model = scoped_candidate(model, scope) if is_candidate else model
-            pinned[key] = continuing_model(model, known)
-        return pinned[key]
-
-    for key, stratum in workload.strata.items():
-        models = {name: pin(model, is_candidate=True) for name, model in stratum.models.items()}
-        judges = {name: identified_judge(j, scope, pin) for name, j in stratum.judges.items()}
-        workload.strata[key] = stratum.model_copy(update={"models": models, "judges": judges})
-    if not earlier:
-        refuse_shared_revisions(workload.strata.values())
-
-
-def _is_on_hub(model: ModelConfig) -> bool:
-    return bool(model.path) and not is_folder(model)
-
-
-def _with_earlier_hash(model: ModelConfig, known: Iterable[ModelConfig]) -> ModelConfig:
-    """An unchanged folder keeps the hash that release 0.1.0 gave it."""
-    olds = {m.weights for m in known if m.name == model.name and m.origin is None}
-    for weights in olds if is_folder(model) else ():
-        if holds(model.model_copy(update={"origin": None, "weights": weights})):
-            return model.model_copy(update={"weights": weights})
-    return model
-
-
 def _keep_judges(workload: Workload, earlier: Plan, store: Store, done: "_Done") -> None:
+    """Gives each judge the identity that it had in the run's earlier starts."""
     settled = {key for (key,) in store.rows(Call, ["key"])}
     members = store.rows(BatchMember, ["key", "judge_key"])
     waiting, scope = {judge for key, judge in members if key not in settled}, new_scope()
@@ -117,12 +63,14 @@ def _keep_judges(workload: Workload, earlier: Plan, store: Store, done: "_Done")
         return new
 
     for key, stratum in workload.strata.items():
-        judges = {name: keep(judge) for name, judge in stratum.judges.items()}
-        workload.strata[key] = stratum.model_copy(update={"judges": judges})
+        workload.change(key, judges={name: keep(j) for name, j in stratum.judges.items()})
 
 
 def continued(workload: Workload, earlier: Plan, store: Store) -> list[Stratum]:
-    """The strata of the run's new plan. Also notes a raised cap in the workload's own."""
+    """The strata of a resumed run's new plan, which keeps the stages of its earlier starts.
+
+    The workload is made to continue the run. Settings that cannot do so raise QuorumError.
+    """
     before = {(stratum.task, stratum.language): stratum for stratum in earlier.strata}
     was, now = {*before, *earlier.unloaded}, {*workload.strata, *workload.unloaded}
     if was <= now and (added := now - was) <= workload.implied:
@@ -139,22 +87,19 @@ def continued(workload: Workload, earlier: Plan, store: Store) -> list[Stratum]:
             new = _without_harm(workload, old, new)
         if difference := next(_differences(old, new, done), None):
             raise changed(earlier.run_id, difference)
-        workload.strata[key] = new = _after(old, new) if done.has_compared else new
+        workload.strata[key] = new = _with_earlier_looks(old, new) if done.has_compared else new
         stages = tuple(stage for stage in STAGES if stage in (*old.stages, *new.stages))
         strata[key] = new.model_copy(update={"stages": stages})
-    refuse_shared_revisions(workload.strata.values())
     _keep_items(workload, store)
     return list(strata.values())
 
 
 def _without_harm(workload: Workload, old: Stratum, new: Stratum) -> Stratum:
-    """The second test, and the cap that comes with it, would make a finished run pay again."""
+    """Drops the test of serious errors and its cap, which would make a finished run pay again."""
     usual = new.stop.traits.defaults(new.stop.model_dump()).get("cap")
     cap = old.stop.cap if new.stop.cap == usual else new.stop.cap
     stop = new.stop.model_copy(update={"harm": None, "cap": cap})
-    new = new.model_copy(update={"stop": stop, "checks_all": old.checks_all})
-    key = new.task, new.language
-    workload.items[key] = workload.all_items[key][: new.reach]
+    new = workload.change((new.task, new.language), stop=stop, checks_all=old.checks_all)
     workload.notes.append(
         "This run started without a test of serious errors, and goes on so, with a cap of "
         f"{new.pairwise_limit:,}. A new run_id has that test."
@@ -163,7 +108,7 @@ def _without_harm(workload: Workload, old: Stratum, new: Stratum) -> Stratum:
 
 
 def _leave_out(workload: Workload, added: set[StratumId]) -> None:
-    """The data now gives more directions, which nobody has asked to pay for."""
+    """Drops the directions that the data has gained, as nobody has asked to pay for them."""
     for key in added:
         for part in (workload.strata, workload.items, workload.unloaded):
             part.pop(key, None)
@@ -198,7 +143,7 @@ def _has_judgments(results: pa.Table) -> bool:
     return judgments_of(results)["error"].null_count > 0
 
 
-def _after(old: Stratum, new: Stratum) -> Stratum:
+def _with_earlier_looks(old: Stratum, new: Stratum) -> Stratum:
     """Pairs keep their sides, and the stop rule learns of a raised cap."""
     caps, estimator = old.stop.earlier_caps, old.stop.estimator
     if new.pairwise_limit > old.pairwise_limit:
@@ -248,23 +193,22 @@ def _differences(old: Stratum, new: Stratum, done: _Done) -> Iterator[str]:
     if judges - new.judges.keys() or (judges and new.judges.keys() - old.judges.keys()):
         yield f"judges was {list(old.judges)}"
     for name in judges:
-        if old.judges[name].weights != new.judges[name].weights:
-            yield f"judge.{name}.weights differ"
-        # A judge that has moved gains a scope.
-        then = old.judges[name].model_copy(update={"scope": new.judges[name].scope})
-        if then.fingerprint != new.judges[name].fingerprint:
-            if (
-                old.judges[name].engine_model
-                and old.judges[name].checksum != new.judges[name].checksum
-            ):
-                yield f"the weights or settings of the judge {name} differ"
-            settings = old.judges[name].model_dump(include=_JUDGE_SETTINGS)
-            yield from _unequal(f"judge.{name}.", settings, new.judges[name])
-            yield f"judge.{name}.base_url was {old.judges[name].base_url}"
+        yield from _judge_differences(name, old.judges[name], new.judges[name])
     if done.has_scored and new.pointwise_limit < old.pointwise_limit:
         yield f"it scored {old.pointwise_limit} items, which can only rise"
     if done.has_compared:
         yield from _sampling_differences(old, new)
+
+
+def _judge_differences(name: str, old: JudgeConfig, new: JudgeConfig) -> Iterator[str]:
+    if old.weights != new.weights:
+        yield f"judge.{name}.weights differ"
+    # A judge that has moved gains a scope.
+    if old.model_copy(update={"scope": new.scope}).fingerprint != new.fingerprint:
+        if old.engine_model and old.checksum != new.checksum:
+            yield f"the weights or settings of the judge {name} differ"
+        yield from _unequal(f"judge.{name}.", old.model_dump(include=_JUDGE_SETTINGS), new)
+        yield f"judge.{name}.base_url was {old.base_url}"
 
 
 def _sampling_differences(old: Stratum, new: Stratum) -> Iterator[str]:

@@ -17,7 +17,8 @@ from quorum.execution.executors import open_executor
 from quorum.pipeline.execute import Execution, Interruption
 from quorum.pipeline.forecast import forecast
 from quorum.pipeline.metrics import store_metrics
-from quorum.pipeline.prepare import Access, Prepared, check_access, prepare, with_budget
+from quorum.pipeline.preflight import Access, check_access
+from quorum.pipeline.prepare import Prepared, prepare
 from quorum.pipeline.progress import displayed
 from quorum.records.metrics import CorpusScore
 from quorum.records.outputs import EngineUse, Generation, Item
@@ -54,10 +55,9 @@ def run(
     """With `capture`, what Ray and the engines print goes to the run's log."""
     prepared = prepare(arguments, settings)
     access = check_access(prepared.judges, prepared.outputs.work(), prepared.executor)
-    store, tracker, interruption = prepared.store, prepared.tracker, Interruption()
-    tracker_texts = prepared.tracker_texts
-    require_tracker(tracker, tracker_texts)
-    if tracker == "mlflow" and in_ray_job() and not os.environ.get("MLFLOW_TRACKING_URI"):
+    store, job, interruption = prepared.store, prepared.job, Interruption()
+    require_tracker(job.tracker, job.tracker_texts)
+    if job.tracker == "mlflow" and in_ray_job() and not os.environ.get("MLFLOW_TRACKING_URI"):
         raise QuorumError(
             "MLflow would write to a Ray job's working folder, which is deleted with the job. "
             "Set MLFLOW_TRACKING_URI on the head."
@@ -72,8 +72,8 @@ def run(
             if not interruption.signal:
                 _compact(store)
             report = write_reports(store, after_run=True)
-    if tracker and not interruption.signal:
-        send_after_run(tracker, store, report, tracker_texts)
+    if job.tracker and not interruption.signal:
+        send_after_run(job.tracker, store, report, job.tracker_texts)
     return Outcome(store, report, interruption.signal if problems else None)
 
 
@@ -106,8 +106,8 @@ def execute(
         except QuorumError as error:
             raise QuorumError(f"{error} To resume: {plan.command}") from None
         if problems and execution.ran_short:
-            command = with_budget(plan.command, forecast(prepared).sufficient_budget_usd)
-            plan = plan.model_copy(update={"command": command})
+            command = prepared.command.changed(budget_usd=forecast(prepared).sufficient_budget_usd)
+            plan = plan.model_copy(update={"command": str(command)})
     with displayed(prepared.store, None) as display:
         store_metrics(prepared, display, interruption)
     if interruption.error:
@@ -131,7 +131,7 @@ def _compact(store: Store) -> None:
 def _has_work(prepared: Prepared) -> bool:
     """Whether the stages asked for have work left. Failed judgments are worth another try."""
     entries = prepared.outputs.entries
-    must_generate = any(e.lacking and not e.stratum.generates_as_needed for e in entries)
+    must_generate = not all(e.is_complete or e.stratum.generates_as_needed for e in entries)
     if must_generate or (prepared.judges and not prepared.is_resumed):
         return True
     for stratum in replay(stored_strata(prepared.store, prepared.store.plan())):

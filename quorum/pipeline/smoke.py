@@ -17,7 +17,8 @@ from quorum.generation.backlog import Backlog
 from quorum.generation.requests import GenerationEvent, ModelFailure, ModelWork
 from quorum.judging.judge import open_judge
 from quorum.pipeline.doctor import Diagnosis
-from quorum.pipeline.prepare import Access, check_access, prepare
+from quorum.pipeline.preflight import Access, check_access
+from quorum.pipeline.prepare import prepare
 from quorum.records.judgments import Judgment, Question
 from quorum.records.outputs import EngineUse, Generation, NoOutput
 

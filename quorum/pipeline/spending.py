@@ -80,7 +80,7 @@ class SpendingWatch:
         read_at = time.monotonic()
         if read_at >= self._forecast_due:
             work = time.thread_time()
-            left = forecast(self._prepared, with_average=True).average
+            left = forecast(self._prepared, with_average=True).total.average
             total = None if usd is None or left.usd is None else usd + left.usd
             self._expected = calls + left.calls, total
             self._forecast_due = read_at + (time.thread_time() - work) / _SHARE

@@ -1,8 +1,7 @@
-"""Planning a sweep as a whole: its jobs and their data become one list of strata."""
+"""Planning one stratum: what a job's settings come to in one language of its data."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from itertools import chain, combinations
+from collections.abc import Sequence
+from itertools import combinations
 
 from quorum.config.judge import DEFAULT_PROTOCOL, JudgeConfig
 from quorum.config.kinds import KINDS, MetricName, TaskKind
@@ -11,24 +10,15 @@ from quorum.config.plan import Stratum
 from quorum.config.run import RunConfig
 from quorum.config.stop import StopConfig
 from quorum.core.errors import QuorumError, suggestion, unknown
-from quorum.core.grouping import grouped
-from quorum.core.keys import digest
-from quorum.core.languages import direction_label, spellings
+from quorum.core.languages import spellings
 from quorum.core.resources import shipped
 from quorum.core.wording import listed
-from quorum.datasets import legacy
-from quorum.datasets.load import Dataset, load_dataset
+from quorum.datasets.load import Dataset
 from quorum.datasets.prompts import (
-    check_metadata_slots,
-    check_shown_columns,
     checks_for,
     rubric_for,
-    shown_columns,
-    templates_of,
-    with_materials,
 )
 from quorum.evaluators.checks.glossary import for_items
-from quorum.evaluators.corpus import language_notes
 from quorum.evaluators.registry import evaluator_for, resolved
 from quorum.generation.requests import task_for
 from quorum.io.tables import fold
@@ -40,177 +30,11 @@ MAX_SLICES = 100
 _JOINED = {"models", "judges", "anchors", "stages", "pairs", "metrics", "reference_models"}
 
 
-class _UnjudgeableError(Exception):
+class UnjudgeableError(Exception):
     """Some item of a language lacks what its judges need."""
 
 
-@dataclass
-class Workload:
-    """Everything that a run is to measure."""
-
-    strata: dict[StratumId, Stratum] = field(default_factory=dict)
-    # In the run's order, as far as the run can reach.
-    items: dict[StratumId, list[Item]] = field(default_factory=dict)
-    # The same, with those past its reach.
-    all_items: dict[StratumId, list[Item]] = field(default_factory=dict)
-    datasets: dict[StratumId, Dataset] = field(default_factory=dict)
-    # Why each of these could not be loaded.
-    unloaded: dict[StratumId, str] = field(default_factory=dict)
-    # With the models whose outputs the data lacks there.
-    left_out: list[tuple[str, str, str]] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    # Those that are there because the data has them, rather than because `language` names them.
-    implied: set[StratumId] = field(default_factory=set)
-    # The run goes on as release 0.1.0 started it.
-    legacy_reading: bool = False
-
-    @property
-    def directions(self) -> list[str]:
-        """Each direction as it was understood, for the user to check."""
-        labels = (
-            direction_label(stratum.language, in_full=stratum.definition.traits.translates)
-            for stratum in self.strata.values()
-        )
-        return list(dict.fromkeys(labels))
-
-
-def load_workload(jobs: Sequence[RunConfig], legacy_reading: bool = False) -> Workload:
-    workload = Workload(legacy_reading=legacy_reading)
-    for job, dataset in zip(jobs, _datasets(jobs, legacy_reading), strict=True):
-        label = job.label
-        workload.notes += dataset.notes
-        check_shown_columns(job.task, chain(*dataset.items.values()))
-        if dataset.unread and job.model_names is None:
-            raise QuorumError(
-                f"{dataset.unread}. To generate instead, name the `models`, or add "
-                "dataset.systems=[]."
-            )
-        if not dataset.outputs:
-            _check_prompts(job, dataset)
-        if job.samples > 1 and not _can_sample(job, dataset):
-            why = "come from a file" if dataset.outputs else "are decoded greedily"
-            workload.notes.append(f"{label} has one output per item, as its outputs {why}.")
-        named = [name for asked in job.language or () for name in dataset.meanings[asked]]
-        for language in named or [*dataset.items, *dataset.failures]:
-            _add(workload, (label, language), job, dataset)
-            if not named:
-                workload.implied.add((label, language))
-    if not workload.strata:
-        raise QuorumError(next(iter(workload.unloaded.values()), None) or workload.notes[-1])
-    for key, stratum in workload.strata.items():
-        _show_materials(workload, key)
-        workload.items[key] = workload.all_items[key][: stratum.reach]
-        workload.notes += language_notes(stratum.metrics, workload.all_items[key][0].language)
-        if not stratum.judges:
-            left = "corpus metrics and checks" if stratum.metrics else "checks"
-            is_judged = any(s.judges for s in workload.strata.values() if s.task == key[0])
-            where = f"{key[0]} in {direction_label(key[1])}" if is_judged else key[0]
-            workload.notes.append(f"No judge was named for {where}, so it has {left} alone.")
-        elif "pairwise" in stratum.stages and not stratum.pairs:
-            has_pairs = any(s.pairs for s in workload.strata.values() if s.task == key[0])
-            where = f" in {direction_label(key[1])}" if has_pairs else ""
-            lone = f"{key[0]} has only one model{where}, so nothing is compared."
-            if stratum.stages == ("pairwise",) and not any(
-                s.pairs for s in workload.strata.values()
-            ):
-                raise QuorumError(f"{lone} Name another in `models` or `anchor`.")
-            workload.notes.append(lone)
-    if any(job.metrics for job in jobs) and not any(s.metrics for s in workload.strata.values()):
-        raise QuorumError("`metrics` need references, and the data has none. Add them.")
-    _check_judges(jobs, list(workload.strata.values()))
-    return workload
-
-
-def _show_materials(workload: Workload, key: StratumId) -> None:
-    """It waits for all of the stratum's models, as a model's own prompt may use a column."""
-    stratum, items = workload.strata[key], workload.all_items[key]
-    shown = shown_columns(stratum.definition, stratum.models.values(), items)
-    if shown and workload.legacy_reading:
-        workload.notes.append(
-            f"This run started without showing {listed(shown)} to judges, and goes on so. "
-            "Start a new run_id to show them what the models saw."
-        )
-    elif shown:
-        workload.strata[key] = stratum.model_copy(update={"shown": shown})
-        workload.all_items[key] = [with_materials(item, shown) for item in items]
-
-
-def _check_judges(jobs: Sequence[RunConfig], strata: Sequence[Stratum]) -> None:
-    used = grouped(((j, s) for s in strata for j in s.judges.values()), lambda pair: pair[0])
-    for judge, pairs in used.items():
-        evaluator_for(judge).check([stratum for _, stratum in pairs])
-    protocols = {job.protocol for job in jobs} - {DEFAULT_PROTOCOL}
-    if protocols and not any(evaluator_for(judge).traits.needs_provider for judge in used):
-        raise QuorumError(
-            f"protocol={min(protocols)} needs an LLM judge, as in judges=[anthropic]."
-        )
-
-
-def _check_prompts(job: RunConfig, dataset: Dataset) -> None:
-    task = job.task
-    if task.give_context and not job.context:
-        raise QuorumError(f"The task {task.name} gives context. Say how much, as in context=2.")
-    check_metadata_slots(templates_of(task, job.models.values()), chain(*dataset.items.values()))
-
-
-def _add(workload: Workload, key: StratumId, job: RunConfig, dataset: Dataset) -> None:
-    """A language that cannot be evaluated does not stop the rest."""
-    language = key[1]
-    if language in dataset.failures:
-        workload.unloaded[key] = dataset.failures[language]
-        return
-    if lacking := _absent_systems(job, dataset, language):
-        absent = f"The data has no {language} outputs of {lacking}."
-        if job.language:
-            workload.unloaded[key] = f"{absent} Choose another `language`, `models` or `anchor`."
-        else:
-            workload.notes.append(f"{absent} That language is left out.")
-            workload.left_out.append((*key, lacking))
-        return
-    items = shuffled(dataset.items[language], job.seed)[: job.max_items]
-    build = _legacy_stratum if workload.legacy_reading else _stratum
-    try:
-        stratum = build(key, job, dataset, items)
-    except _UnjudgeableError as error:
-        workload.unloaded[key] = str(error)
-        return
-    if job.slices is None and not stratum.slices and any("domain" in i.metadata for i in items):
-        workload.notes.append(f"`domain` has over {MAX_SLICES} values, so results are not sliced.")
-    workload.strata[key] = _joined(workload.strata.get(key, stratum), stratum)
-    workload.all_items[key], workload.datasets[key] = items, dataset
-    if job.metrics and not stratum.metrics:
-        workload.notes.append(f"{key[0]} has no references in {language}, so no corpus metrics.")
-    workload.notes += references.notes(stratum)
-    # A model may lack just the items that it could not do.
-    skipped = dataset.skipped.get(language, 0)
-    if skipped > stratum.stop.max_missing * (n := skipped + len(dataset.items[language])):
-        workload.left_out.append((*key, f"some model for {skipped:,} of {n:,} items"))
-
-
-def shuffled(items: Iterable[Item], seed: int) -> list[Item]:
-    """Ranked by a hash of the id, so neither a file's row order nor the language matters."""
-    return sorted(items, key=lambda item: digest("order", seed, item.item_id))
-
-
-def _datasets(jobs: Sequence[RunConfig], legacy_reading: bool) -> list[Dataset]:
-    """Each job's data. Jobs that differ in language alone share one read."""
-
-    def source(job: RunConfig) -> tuple[str, bool]:
-        settings = job.model_dump_json(include={"dataset", "task", "source_language", "context"})
-        return settings, job.language is None
-
-    load = legacy.load_dataset if legacy_reading else load_dataset
-    sources = [source(job) for job in jobs]
-    loaded: dict[tuple[str, bool], Dataset] = {}
-    for job, key in zip(jobs, sources, strict=True):
-        if key not in loaded:
-            alike = (other for other, its in zip(jobs, sources, strict=True) if its == key)
-            names = dict.fromkeys(name for other in alike for name in other.language or ())
-            loaded[key] = load(job.dataset, job.task, list(names), job.source_language, job.context)
-    return [loaded[key] for key in sources]
-
-
-def _stratum(key: StratumId, job: RunConfig, dataset: Dataset, items: Sequence[Item]) -> Stratum:
+def stratum_of(key: StratumId, job: RunConfig, dataset: Dataset, items: Sequence[Item]) -> Stratum:
     task, language = key
     kind = job.task.traits
     if dataset.outputs:
@@ -244,7 +68,7 @@ def _stratum(key: StratumId, job: RunConfig, dataset: Dataset, items: Sequence[I
         orders=job.orders,
         panel=job.panel,
         seed=job.seed,
-        samples=job.samples if _can_sample(job, dataset) else 1,
+        samples=job.samples if can_sample(job, dataset) else 1,
         pointwise_items=job.pointwise_items,
         slices=_slices(job, dataset, items),
         weight=next((job.weights[key] for key in spellings(language) if key in job.weights), 1),
@@ -253,12 +77,12 @@ def _stratum(key: StratumId, job: RunConfig, dataset: Dataset, items: Sequence[I
     )
 
 
-def _legacy_stratum(
+def legacy_stratum_of(
     key: StratumId, job: RunConfig, dataset: Dataset, items: Sequence[Item]
 ) -> Stratum:
     """As release 0.1.0 planned it, which gave every task translation's metrics and judge."""
     kind = KINDS["translation"]
-    return _stratum(key, job, dataset, items).model_copy(
+    return stratum_of(key, job, dataset, items).model_copy(
         update={
             "judges": _judges(job, items, kind),
             "metrics": _metrics(job, items, kind),
@@ -299,13 +123,13 @@ def _metrics(job: RunConfig, items: Sequence[Item], kind: TaskKind) -> tuple[Met
     return kind.metrics if job.metrics is None else job.metrics
 
 
-def _can_sample(job: RunConfig, dataset: Dataset) -> bool:
+def can_sample(job: RunConfig, dataset: Dataset) -> bool:
     tasks = (task_for(model, job.task) for model in job.models.values())
     return not dataset.outputs and any(task.sampling.temperature for task in tasks)
 
 
-def _absent_systems(job: RunConfig, dataset: Dataset, language: str) -> str | None:
-    """The systems for want of which the file's cannot be compared in this language, if any."""
+def absent_systems(job: RunConfig, dataset: Dataset, language: str) -> str | None:
+    """The named systems, where the file has no output of any of them in this language."""
     if not dataset.outputs:
         return None
     if job.vary:
@@ -379,20 +203,20 @@ def _judges(job: RunConfig, items: Sequence[Item], kind: TaskKind) -> dict[str, 
     for name, judge in judges.items():
         evaluator = evaluator_for(judge)
         if unjudgeable and evaluator.traits.needs_rubric:
-            raise _UnjudgeableError(
+            raise UnjudgeableError(
                 f"The task {task.name} has no rubric for item {unjudgeable.item_id}, so {name} "
                 "cannot judge it. Add a `rubric`, or run its checks alone with judges=[]."
             )
         # An item that alone lacks its reference is missing for this judge.
         if evaluator.traits.needs_reference and not any(referenced):
-            raise _UnjudgeableError(
+            raise UnjudgeableError(
                 f"{name} needs a reference, and no {items[0].direction} item has one. "
                 "Add references, or name a judge that needs none, as in judges=[anthropic]."
             )
     return judges
 
 
-def _joined(earlier: Stratum, later: Stratum) -> Stratum:
+def joined(earlier: Stratum, later: Stratum) -> Stratum:
     """Two jobs of a sweep over models or judges are one stratum with all of them."""
     shared = [name for name in earlier.judges if name in later.judges]
     unequal = [

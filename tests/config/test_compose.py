@@ -6,7 +6,7 @@ from quorum.config.compose import compose, load_judge
 from quorum.config.compose.overrides import parse
 from quorum.core.errors import QuorumError
 from quorum.core.resources import shipped
-from quorum.pipeline.strata import load_workload
+from quorum.pipeline.workload import load_workload
 from tests.support.commands import write_outputs
 
 

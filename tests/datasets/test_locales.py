@@ -3,7 +3,7 @@ import pytest
 from quorum.config.compose import compose
 from quorum.core.errors import QuorumError
 from quorum.generation.requests import request_for
-from quorum.pipeline.strata import load_workload
+from quorum.pipeline.workload import load_workload
 from tests.support.data import load, write
 
 

@@ -216,7 +216,7 @@ def test_a_run_finds_the_tokens_and_an_older_run_resumes_without(folders, tmp_pa
 
     arguments.append("language=cs-uk")
     with monkeypatch.context() as released:
-        released.setattr("quorum.pipeline.resume.with_language_tokens", lambda model: model)
+        released.setattr("quorum.identity.with_language_tokens", lambda model: model)
         assert run([*arguments, "run_id=old"]).report.complete
     assert not prepare([*arguments, "run_id=old"]).outputs.work()
     [work] = prepare([*arguments, "run_id=new"]).outputs.work()

@@ -10,7 +10,8 @@ from quorum.config.stop import RULES
 from quorum.llm.budget import paid_calls
 from quorum.pipeline.execute import Interruption
 from quorum.pipeline.forecast import forecast
-from quorum.pipeline.prepare import check_access, prepare
+from quorum.pipeline.preflight import check_access
+from quorum.pipeline.prepare import prepare
 from quorum.pipeline.run import begin, execute
 from tests.support.server import by_length
 
@@ -82,7 +83,7 @@ def test_a_run_makes_the_calls_that_its_plan_allows(tmp_path, server, protocol, 
     settings = draw_settings(protocol, rule, rng)
     where = [f"dataset.path={tmp_path / 'outputs.csv'}", f"store={tmp_path / 'store'}"]
     prepared = prepare([*where, "executor=local", "metrics=[]", *settings])
-    planned = forecast(prepared)
+    planned = forecast(prepared).total
     begin(prepared)
     assert not execute(prepared, check_access(prepared.judges, [], "local"), Interruption())
     least, made, most = planned.least.calls, len(server.calls()), planned.most.calls

@@ -15,7 +15,7 @@ def data(tmp_path):
 
 
 def planned(tmp_path, *arguments):
-    return forecast(prepare([f"store={tmp_path / 'store'}", "run_id=run", *arguments]))
+    return forecast(prepare([f"store={tmp_path / 'store'}", "run_id=run", *arguments])).total
 
 
 def test_a_run_is_paid_for_once_as_planned(tmp_path, data, server, evaluate):

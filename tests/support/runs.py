@@ -16,8 +16,10 @@ from quorum.config.task import Rubric, Sampling, Task
 from quorum.core.keys import digest
 from quorum.datasets.load import load_dataset
 from quorum.generation.engines.base import Completion
+from quorum.pipeline.command import Command
 from quorum.pipeline.execute import Interruption
-from quorum.pipeline.prepare import Access, prepare_jobs
+from quorum.pipeline.preflight import Access
+from quorum.pipeline.prepare import prepare_jobs
 from quorum.pipeline.run import begin, execute
 from quorum.records.judgments import Judgment, Missing, Stopped
 from quorum.store import Writer
@@ -163,13 +165,13 @@ def _prepare(job, rows):
         file = DatasetConfig(name="file", path=str(path))
         with (
             patch(
-                "quorum.pipeline.strata.load_dataset",
+                "quorum.pipeline.workload.load_dataset",
                 lambda _, *a, **k: load_dataset(file, *a, **k),
             ),
             # One task serves judges of every protocol, also those that read no rubric.
             patch("quorum.pipeline.prepare.without_effect", lambda *_: []),
         ):
-            return prepare_jobs([job], [])
+            return prepare_jobs([job], Command([]))
 
 
 def _without_output(row):

@@ -7,7 +7,7 @@ from quorum.pipeline.effects.base import Effect, Scope, Typed
 from quorum.pipeline.effects.members import of_judges, of_models, of_unused_members
 from quorum.pipeline.effects.run import of_dataset, of_run, of_stop
 from quorum.pipeline.effects.task import of_criteria, of_prompts, of_rubric, of_sampling, of_slots
-from quorum.pipeline.strata import Workload
+from quorum.pipeline.workload import Workload
 
 _RULES = (
     *(of_run, of_stop, of_dataset),

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from quorum.analysis.answer import task_answer
+from quorum.analysis.answer.run import run_answer
+from quorum.analysis.answer.task import task_answer
 from quorum.analysis.calibration.assess import Assessment, assess
 from quorum.analysis.calibration.meta import meta_evaluated
 from quorum.analysis.calibration.rows import JudgeRow
@@ -26,7 +27,6 @@ from quorum.analysis.scores import people_columns, score_columns, score_row
 from quorum.analysis.signature import dataset_name
 from quorum.analysis.slices import slice_results
 from quorum.analysis.summary import summary_rows
-from quorum.analysis.sweeps import sweep_answer
 from quorum.config.judge import PANEL
 from quorum.core.grouping import grouped
 from quorum.core.languages import split_direction
@@ -88,7 +88,7 @@ def build_report(analysis: Analysis) -> Report:
     answers = [task_answer(figures, task) for task in figures.tasks]
     report = Report(
         **dict(figures),
-        answer=sweep_answer(analysis.run, analysis.pooled, figures, answers),
+        answer=run_answer(analysis.run, analysis.pooled, figures, answers),
         task_answers=answers,
         summary=summary_rows(analysis.run, analysis.findings, figures),
         caveats=[],

@@ -153,6 +153,11 @@ class ComparisonResult(Tiered):
     def finished(self) -> bool:
         return self.status != "incomplete"
 
+    @property
+    def was_asked(self) -> bool:
+        """Whether any item has a verdict, or is known to lack one."""
+        return bool(self.n_sampled or self.n_missing)
+
     def seen_from(self, model: str) -> Self:
         """The same result with `model`, which is one of the two, on the side that rates are of."""
         if model == self.model:

@@ -1,6 +1,6 @@
 """report.json: a run's figures, whose word counts among them, and the answer."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
 from pydantic import SerializerFunctionWrapHandler, field_validator, model_serializer
@@ -39,6 +39,7 @@ _JUDGED = (
     *("comparisons", "panel", "overall", "slices", "overall_slices"),
     *("people", "scores", "overall_scores", "score_slices", "judges"),
 )
+_FEW_PAIRS = 3
 Result = TypeVar("Result", bound=ComparisonResult)
 
 
@@ -187,11 +188,21 @@ class Figures(RowLists):
         leading = {task: self.providers(task)[:1] for task in self.tasks}
         return [row for row in rows if row.provider in leading[row.task]]
 
-    def pairs(self) -> list[ComparisonResult]:
+    def pairs(self, task: str | None = None) -> list[ComparisonResult]:
         """The pooled results that the answer follows, best first within each task."""
         order = self.tasks
-        rows = self.leading(self.pooled())
+        rows = self.leading(row for row in self.pooled() if task in (None, row.task))
         return sorted(rows, key=lambda row: (order.index(row.task), -(row.win_rate or 0)))
+
+    def same_pair(self, row: ComparisonResult) -> dict[str, ComparisonResult]:
+        """Every provider's pooled result for this row's pair, from the same side."""
+        alike = (r for r in self.pooled() if r.task == row.task and {*r.pair} == {*row.pair})
+        return {other.provider: other.seen_from(row.model) for other in alike}
+
+    def judges_behind(self, row: ComparisonResult) -> list[JudgeRow]:
+        """Of a pooled result. The panel has none that failed."""
+        own = (j for j in self.judges if j.task == row.task and j.provider in row.judges)
+        return [judge for judge in own if judge.in_panel or judge.provider == row.provider]
 
     def ratings(self, task: str) -> list[LeaderboardRow]:
         return [row for row in (*self.leaderboard, *self.people_leaderboard) if row.task == task]
@@ -241,6 +252,17 @@ class Report(Figures):
     caveats: list[Caveat]
     # The texts of the warnings among the caveats, and of those on collapsed outputs.
     warnings: tuple[str, ...]
+
+    def deciding_pairs(self) -> Iterator[ComparisonResult]:
+        """The pairs on which a choice turns: all of a few, else those of the model in the lead."""
+        pairs = grouped(self.pairs(), lambda row: row.task)
+        for answer in self.task_answers:
+            rows = pairs.get(answer.task or "", [])
+            board = self.ranking(answer.task or "", answer.provider or "")
+            best = answer.winner or (board[0].model if board else None)
+            for row in rows:
+                if best in row.pair or len(rows) <= _FEW_PAIRS:
+                    yield row.seen_from(best if best in row.pair else row.winner or row.model)
 
     def lines(self, topic: Topic) -> list[str]:
         return [caveat.text for caveat in self.caveats if caveat.topic == topic]

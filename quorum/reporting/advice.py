@@ -4,13 +4,12 @@ import math
 import shlex
 from typing import NamedTuple
 
-from quorum.analysis.answer import places
+from quorum.analysis.answer.one_model import main_row
 from quorum.analysis.calibration.record import CALIBRATED_ITEMS
-from quorum.analysis.caveats.shared import deciding_pairs
 from quorum.analysis.caveats.weights import DOUBTS
-from quorum.analysis.one_model import main_row
 from quorum.analysis.report import Report
 from quorum.analysis.rows import ALL, AnswerCode, Caveat
+from quorum.analysis.sentences import places
 from quorum.core.wording import dollars, listed, measured
 from quorum.stopping.comparisons import FAILED
 
@@ -160,7 +159,7 @@ def _resume(report: Report) -> Step:
 
 def _more_items(report: Report, given: list[str]) -> Step | None:
     """For the open pair of the model in the lead that needs the fewest."""
-    undecided = [row for row in deciding_pairs(report) if row.outcome == "undecided"]
+    undecided = [row for row in report.deciding_pairs() if row.outcome == "undecided"]
     if not undecided:
         return None
     if not (wanting := [row for row in undecided if row.more_items_needed]):

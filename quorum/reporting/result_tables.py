@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-from quorum.analysis.answer import to_settle, verdict, win_rate
 from quorum.analysis.comparison_result import ComparisonResult, SliceResult
 from quorum.analysis.report import Report
 from quorum.analysis.rows import (
@@ -16,6 +15,7 @@ from quorum.analysis.rows import (
     OutputRow,
     ScoreRow,
 )
+from quorum.analysis.sentences import to_settle, verdict, win_rate
 from quorum.config.judge import PEOPLE
 from quorum.core.grouping import grouped
 from quorum.core.wording import (

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from quorum.analysis.answer import verdict
 from quorum.analysis.comparison_result import ComparisonResult
 from quorum.analysis.report import Report
 from quorum.analysis.rows import ALL
+from quorum.analysis.sentences import verdict
 from quorum.analysis.summary_rows import SummaryRow
 from quorum.config.judge import PEOPLE
 from quorum.core.grouping import grouped

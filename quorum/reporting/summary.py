@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from quorum.analysis.answer import claim, detail, judged_by
 from quorum.analysis.report import Report
 from quorum.analysis.rows import Caveat, Topic
+from quorum.analysis.sentences import claim, detail, judged_by
 from quorum.core.grouping import grouped
 from quorum.core.wording import counted, listed, rate
 from quorum.reporting import judge_tables

@@ -2,7 +2,7 @@
 
 import pytest
 
-from quorum.analysis.answer import task_answer
+from quorum.analysis.answer.task import task_answer
 from quorum.analysis.caveats import caveats_of
 from quorum.analysis.report import Report
 from quorum.reporting.markdown import render_markdown

@@ -1,16 +1,13 @@
 """Whatever qualifies a run's answer. Each kind of caveat is a function in a module's `RULES`."""
 
 from quorum.analysis.caveats import (
-    alerts,
     certainty,
-    checks,
-    data,
-    economy,
+    contradictions,
+    coverage,
     judges,
     labels,
-    margin,
-    metrics,
-    standing,
+    outputs,
+    parts,
 )
 from quorum.analysis.caveats.judges import judge_caveats
 from quorum.analysis.caveats.weights import weight
@@ -20,21 +17,12 @@ from quorum.analysis.rows import Caveat
 __all__ = ["caveats_of", "judge_caveats"]
 
 # Within a topic, caveats are shown in this order. Alerts go by their weight.
-_RULES = (
-    *margin.RULES,
-    *alerts.RULES,
-    *metrics.RULES,
-    *checks.RULES,
-    *data.RULES,
-    *economy.RULES,
-    *certainty.RULES,
-    *labels.RULES,
-    *judges.RULES,
-    *standing.RULES,
-)
+_MODULES = (outputs, coverage, parts, contradictions, certainty, judges, labels)
 
 
 def caveats_of(report: Report) -> list[Caveat]:
-    found = dict.fromkeys(caveat for find in _RULES for caveat in find(report))
+    found = dict.fromkeys(
+        caveat for module in _MODULES for rule in module.RULES for caveat in rule(report)
+    )
     first = sorted((c for c in found if c.topic == "alert"), key=lambda c: weight(report, c))
     return [*first, *(caveat for caveat in found if caveat.topic != "alert")]

@@ -2,35 +2,61 @@
 
 from collections.abc import Iterator
 
-from quorum.analysis.answer import same_pair, to_settle, win_rate
-from quorum.analysis.caveats.shared import MOST_PAIRS_NAMED, deciding_pairs, first_few, of_task
+from quorum.analysis.caveats.shared import favours_a_slot, for_deciding_pairs
 from quorum.analysis.comparison_result import ComparisonResult
 from quorum.analysis.report import Report
 from quorum.analysis.rows import ALL, Caveat
+from quorum.analysis.sentences import (
+    of_task,
+    to_settle,
+)
 from quorum.core.grouping import grouped
 from quorum.core.languages import direction_label
 from quorum.core.wording import counted, listed, percent
+from quorum.stats.wilson import wilson
 
 _ALERTING_NOTES = ("too_much_missing", "missing_could_reverse", "small_language")
 _NOTES_WITH_FIGURES = (*_ALERTING_NOTES, "clustered")
 _NOTES_ON_ORDER = ("order_settled", "order_open")
 
 
-def _ordered_by_other_games(report: Report) -> Iterator[Caveat]:
+def _one_order(report: Report) -> Iterator[Caveat]:
+    """An alert where a taste for one slot is established, and may be why no winner is named."""
+    for task, rows in grouped(report.pairs(), lambda row: row.task).items():
+        judged = (r for r in report.comparisons if r.task == task and r.provider in rows[0].judges)
+        if not (slots := [row.slot_wins for row in judged if row.slot_wins]):
+            continue
+        first, second = map(sum, zip(*slots, strict=True))
+        text = (
+            f"Each pair{of_task(report, task)} was judged in one order, which can show a winner "
+            "but not that models are equivalent."
+        )
+        interval = wilson(first, n := first + second)
+        is_biased = bool(interval and favours_a_slot(*interval))
+        if interval:
+            text += f" The output shown first took {percent(first / n)} of the wins"
+            text += (
+                f": the slot decided about {percent(abs(first - second) / n)} of them, which pulls "
+                "win rates towards 50%. orders=both removes that."
+                if is_biased
+                else "."
+            )
+        hides_winner = is_biased and not all(row.winner for row in rows)
+        topic = "alert" if hides_winner else "certainty"
+        yield Caveat(code="one_order", topic=topic, text=text, task=task)
+
+
+def _ordered_by_other_games(report: Report, row: ComparisonResult) -> Iterator[Caveat]:
     """Under `stop=rank`, the leaderboard may order a pair that has no winner of its own."""
-
-    def ordered(row: ComparisonResult) -> Iterator[Caveat]:
-        ranks = {r.model: r for r in report.ranking(row.task, row.provider)}
-        for ahead, behind in () if row.winner else (row.pair, row.pair[::-1]):
-            if ahead in ranks and behind in ranks[ahead].beats:
-                text = (
-                    f"{ahead} ranks above {behind}{of_task(report, row.task)} by their games "
-                    "against all models. Their own comparison is too short to name a winner."
-                )
-                about = {"task": row.task, "models": row.pair}
-                yield Caveat(code="ranks_differ", topic="certainty", text=text, **about)
-
-    return first_few((c for row in deciding_pairs(report) for c in ordered(row)), most=1)
+    ranks = {r.model: r for r in report.ranking(row.task, row.provider)}
+    for ahead, behind in () if row.winner else (row.pair, row.pair[::-1]):
+        if ahead in ranks and behind in ranks[ahead].beats:
+            text = (
+                f"{ahead} ranks above {behind}{of_task(report, row.task)} by their games "
+                "against all models. Their own comparison is too short to name a winner."
+            )
+            about = {"task": row.task, "models": row.pair}
+            yield Caveat(code="ranks_differ", topic="certainty", text=text, **about)
 
 
 def _more_items(report: Report) -> Iterator[Caveat]:
@@ -40,39 +66,11 @@ def _more_items(report: Report) -> Iterator[Caveat]:
     rows = report.pairs()
     if len(rows) == 1 and (text := to_settle(rows[0])):
         yield Caveat(code="more_items", topic="certainty", text=text)
-    elif wanting := [row for row in deciding_pairs(report) if row.more_items_needed]:
+    elif wanting := [row for row in report.deciding_pairs() if row.more_items_needed]:
         each = " per language" if wanting[0].n_languages > 1 else ""
         needs = (f"{r.more_items_needed:,} for {r.model} against {r.anchor_model}" for r in wanting)
         text = f"More items{each} would settle it, if the rates hold: about {listed(needs)}."
         yield Caveat(code="more_items", topic="certainty", text=text)
-
-
-def _winners_named(report: Report) -> Iterator[Caveat]:
-    rows = [row for row in report.leading(report.by_language()) if row.n_sampled]
-    winners = [row for row in rows if row.winner]
-    if len(rows) > 1 and winners:
-        text = f"By language, a winner is named in {len(winners):,} of {len(rows):,} comparisons."
-        if starred := sum(not row.winner_survives_correction for row in winners):
-            text += f" Among so many, {starred:,} may be chance: do not rely on those marked *."
-        yield Caveat(code="winners_named", topic="certainty", text=text)
-
-
-def _slices_differ(report: Report) -> Iterator[Caveat]:
-    """The widest gaps, and only those that survive the correction for many slices."""
-    rows = [row for row in report.leading(report.overall_slices) if row.differs]
-    rows.sort(key=lambda row: -abs((row.win_rate or 0) - (row.rest_win_rate or 0)))
-    for row in rows[:MOST_PAIRS_NAMED]:
-        task = of_task(report, row.task)
-        text = (
-            f"Where {row.column} is {row.value}{task}, {row.model} has a win rate of "
-            f"{win_rate(row)} against "
-            f"{row.anchor_model}, and {percent(row.rest_win_rate)} elsewhere."
-        )
-        if row.n_languages < same_pair(report, row)[row.provider].n_languages:
-            text += " Not every language has such items, so the gap may be one between languages."
-        yield Caveat(
-            code="slice_differs", topic="warning", text=text, task=row.task, models=row.pair
-        )
 
 
 def _judges_concur(report: Report) -> Iterator[Caveat]:
@@ -88,7 +86,7 @@ def _judges_concur(report: Report) -> Iterator[Caveat]:
 
 def _interval_notes(report: Report) -> Iterator[Caveat]:
     """Each kind of the stop rules' notes once. Those on lacking data are alerts."""
-    pooled = [row for row in deciding_pairs(report) if row.n_sampled or row.n_missing]
+    pooled = [row for row in report.deciding_pairs() if row.was_asked]
     parts = [row for row in report.leading(report.by_language()) if report.languages(row.task)[1:]]
     notes = ((note, row) for row in (*pooled, *parts) for note in row.notes.items())
     # The gate goes by each language, and by no pooled interval.
@@ -109,10 +107,9 @@ def _interval_notes(report: Report) -> Iterator[Caveat]:
 
 
 RULES = (
-    _ordered_by_other_games,
+    _one_order,
+    for_deciding_pairs(_ordered_by_other_games, most=1),
     _more_items,
-    _winners_named,
-    _slices_differ,
     _judges_concur,
     _interval_notes,
 )

@@ -2,16 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 
-from quorum.analysis.answer import places
 from quorum.analysis.calibration.record import CALIBRATED_ITEMS, CALIBRATED_KAPPA
 from quorum.analysis.calibration.rows import CriterionAgreement, JudgeRow, Trust
 from quorum.analysis.calibration.tiers import TRUSTWORTHY_KAPPA, decides
 from quorum.analysis.caveats.shared import favours_a_slot
 from quorum.analysis.report import Report
 from quorum.analysis.rows import Caveat
+from quorum.analysis.sentences import (
+    failure,
+    of_task,
+    places,
+)
 from quorum.core.grouping import grouped
 from quorum.core.languages import direction_label
-from quorum.core.wording import listed, number, span
+from quorum.core.wording import counted, listed, number, span
 
 # A bias is named only when its whole interval lies past these.
 _LEAST_CONSISTENCY = 0.7
@@ -29,10 +33,44 @@ def _share_of(some: Sequence[JudgeRow], rows: Sequence[JudgeRow]) -> str:
     return places([row.language for row in some])
 
 
+def _judge_failed(report: Report) -> Iterator[Caveat]:
+    failed = (row for row in report.judges if row.failed)
+    for (task, judge), rows in grouped(failed, lambda row: (row.task, row.provider)).items():
+        is_followed = report.providers(task)[:1] == [judge]
+        own = (row for row in report.judges if (row.task, row.provider) == (task, judge))
+        if is_followed and any(row.calibrated for row in own):
+            effect = "The answer counts its verdicts there."
+        elif is_followed:
+            effect = "Fix the rubric or use another judge before relying on its verdicts."
+        elif len(rows) < len(report.languages(task)):
+            effect = "The answer does not follow it there."
+        else:
+            effect = "No figure of its own can be relied on, and the panel leaves it out."
+        effect = f"{effect} {_beside_people(rows[0])}" if all(map(_beside_people, rows)) else effect
+        yield Caveat(
+            code="judge_failed",
+            topic="alert",
+            text=f"{failure(report, rows)[:-1]}{of_task(report, task)}. {effect}",
+            task=task,
+            providers=[judge],
+            languages=[row.language for row in rows],
+        )
+
+
+def _mixed_versions(report: Report) -> Iterator[Caveat]:
+    mixed = (row for row in report.comparisons if len(row.model_versions) > 1)
+    for judge, rows in grouped(mixed, lambda row: row.provider).items():
+        versions = sorted({version for row in rows for version in row.model_versions})
+        text = (
+            f"{judge} mixes the model versions {listed(versions)} within "
+            f"{counted(len(rows), 'comparison')}. Pin a dated judge model."
+        )
+        yield Caveat(code="mixed_versions", topic="warning", text=text, providers=[judge])
+
+
 def _metrics(report: Report) -> Iterator[Caveat]:
-    for name, traits in {
-        row.provider: row.traits for row in report.judges if row.traits.tag
-    }.items():
+    metrics = {row.provider: row.traits for row in report.judges if row.traits.tag}
+    for name, traits in metrics.items():
         text = f"{name} is a {traits.tag}, not a judge: it measures {traits.description}."
         yield Caveat(code="metric", topic="judges", text=text, providers=[name])
 
@@ -124,14 +162,14 @@ def _on_calibration(row: JudgeRow) -> Iterator[tuple[str, str]]:
     elif row.people is None and not (row.inherited or any(c.people_kappa for c in criteria)):
         text = "No two annotators voted on the same pair, so their own agreement is unknown."
         yield "no_overlap", text
-    elif (ceiling := row.people and row.people.kappa) and beside_people(row):
-        yield "annotators_disagree", f"{beside_people(row)} Clarify the rubric."
+    elif (ceiling := row.people and row.people.kappa) and _beside_people(row):
+        yield "annotators_disagree", f"{_beside_people(row)} Clarify the rubric."
     elif ceiling and ceiling.ci_high < TRUSTWORTHY_KAPPA:
         text = f"People agree with each other only at kappa {ceiling.value:.2f}."
         yield "annotators_disagree", f"{text} Clarify the rubric."
 
 
-def beside_people(row: JudgeRow) -> str:
+def _beside_people(row: JudgeRow) -> str:
     """Empty unless people agree with each other less than a judge has to with them."""
     ceiling = row.people and row.people.kappa
     if not ceiling or not decides(ceiling) or ceiling.value >= CALIBRATED_KAPPA:
@@ -164,4 +202,4 @@ def _on_biases(row: JudgeRow) -> Iterator[tuple[str, str]]:
         yield "same_family", f"It is of one family with {names}, which it may favour."
 
 
-RULES = (_metrics, _calibration, _judge_unchecked, _audits)
+RULES = (_judge_failed, _mixed_versions, _metrics, _calibration, _judge_unchecked, _audits)

@@ -26,4 +26,8 @@ def weight(report: Report, caveat: Caveat) -> tuple[bool, int]:
     """A key that sorts the heaviest first. Alerts on models that have lost anyway come last."""
     winner = next((a.winner for a in report.task_answers if a.task == caveat.task), None)
     is_aside = bool(winner and caveat.models) and winner not in caveat.models
-    return is_aside, (*_HEAVIEST_FIRST, caveat.code).index(caveat.code)
+    return is_aside, place_of(caveat)
+
+
+def place_of(caveat: Caveat) -> int:
+    return (*_HEAVIEST_FIRST, caveat.code).index(caveat.code)

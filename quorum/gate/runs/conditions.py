@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from quorum.analysis.caveats.standing import provenance
+from quorum.analysis.caveats.labels import provenance
 from quorum.analysis.rows import ALL
 from quorum.core.grouping import grouped
 from quorum.core.wording import counted, listed, some

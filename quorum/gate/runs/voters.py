@@ -6,7 +6,7 @@ from quorum.analysis.build import Analysis
 from quorum.analysis.calibration.identity import calibration_key, unplaced
 from quorum.analysis.calibration.record import JudgeCalibration
 from quorum.analysis.calibration.rows import JudgeRow
-from quorum.analysis.caveats.standing import lapse, provenance, renewal
+from quorum.analysis.caveats.labels import lapse, provenance, renewal
 from quorum.analysis.comparison_result import ComparisonResult
 from quorum.config.judge import PANEL
 from quorum.core.errors import QuorumError, suggestion

@@ -1,6 +1,6 @@
 """report.html: the run's document, with its charts and the item browser."""
 
-from quorum.analysis import answer
+from quorum.analysis import sentences
 from quorum.analysis.build import Analysis
 from quorum.analysis.calibration.tiers import Tier
 from quorum.analysis.report import Report
@@ -52,7 +52,7 @@ def render_page(document: Section, report: Report, analysis: Analysis) -> str:
         items=embed(analysis),
         # What the charts need to read their rows.
         report=report,
-        answer=answer,
+        sentences=sentences,
         formats=wording,
         charts=charts,
         signs=SIGNS,

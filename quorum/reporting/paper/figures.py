@@ -4,10 +4,10 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from quorum.analysis.answer import verdict
 from quorum.analysis.comparison_result import ComparisonResult
 from quorum.analysis.rankings.ranking import Ranking
 from quorum.analysis.rows import ErrorRow
+from quorum.analysis.sentences import verdict
 from quorum.core import wording
 from quorum.core.grouping import grouped
 from quorum.core.languages import direction_label

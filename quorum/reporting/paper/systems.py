@@ -1,8 +1,8 @@
 """A system table in three formats."""
 
-from quorum.analysis.answer import failure
 from quorum.analysis.rankings.ranking import Ranking
 from quorum.analysis.report import Report
+from quorum.analysis.sentences import failure
 from quorum.analysis.systems import SystemTable
 from quorum.config.judge import PEOPLE
 from quorum.core.grouping import grouped

@@ -7,6 +7,10 @@ from typing import NamedTuple
 
 from quorum.analysis.report import Figures
 from quorum.analysis.rows import Answer, AnswerCode, MeasureRow
+from quorum.analysis.sentences import (
+    of_task,
+    so_far,
+)
 from quorum.core.languages import direction_label
 from quorum.core.wording import figure, listed, measured
 from quorum.stats.wilson import Z_95
@@ -31,7 +35,7 @@ def one_model_answer(figures: Figures, task: str) -> Answer | None:
         return None
     return Answer(
         code=main.code if main else "scores_only",
-        text=text if figures.complete else f"So far, in an incomplete run: {text}",
+        text=so_far(text, figures.complete),
         task=task,
         complete=figures.complete,
     )
@@ -50,7 +54,7 @@ def _words(figures: Figures, task: str, main: _Main) -> str:
         f"across {len(rows)} languages" if rows[1:] else f"in {direction_label(rows[0].language)}"
     )
     where += f" (of {n_languages} in the run)" if len(rows) < n_languages else ""
-    where += f" ({task})" if figures.tasks[1:] else ""
+    where += of_task(figures, task)
     claim = f"scores {_shown(main.pooled)} on {main.measure}"
     sentences = [f"{main.pooled.model} {claim} {where}{main.source}."]
     if (row := main.pooled).human_mean is not None:

@@ -1,21 +1,22 @@
-"""The answer of a sweep. Swept seeds are repeats of one measurement, and are pooled as one.
+"""The answer of a run, from those of its tasks.
 
-A document is one cluster under every seed, so repeats that add nothing narrow no interval.
+Swept seeds are repeats of one measurement, and are pooled as one. A document is one cluster under
+every seed, so repeats that add nothing narrow no interval.
 """
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from statistics import stdev
 
 from quorum.analysis import pooling
-from quorum.analysis.answer import evidence, judged_by, run_answer
+from quorum.analysis.answer.task import winner_of_all
 from quorum.analysis.findings import DraftRow
 from quorum.analysis.rankings.ranking import Scope
 from quorum.analysis.report import Figures
 from quorum.analysis.rows import Answer, AnswerCode
+from quorum.analysis.sentences import evidence, judged_by, so_far
 from quorum.analysis.summary import main_rankings
 from quorum.analysis.summary_rows import SummaryRow
-from quorum.config.sweeps import not_compared, without_seed
+from quorum.config.sweeps import not_compared
 from quorum.core.grouping import grouped
 from quorum.core.wording import measured, percent, percent_span
 from quorum.tables.run import RunTables
@@ -24,26 +25,51 @@ _MOST_FIGURES = 3
 _DOUBTED = ("judge_failed", "judges_disagree")
 
 
-def sweep_answer(
+def run_answer(
     run: RunTables, pooled: Sequence[DraftRow], figures: Figures, answers: Sequence[Answer]
 ) -> Answer:
-    """The run's answer, from that of each task. `pooled` is over languages."""
-    found = [
-        _over_seeds(run, pooled, figures, seeds) if seeds[1:] else seeds[0]
-        for seeds in grouped(answers, lambda answer: without_seed(answer.task or "")).values()
-    ]
-    answer = run_answer(found)
+    """`pooled` is over languages."""
+    found = []
+    for name, tasks in figures.repeats.items():
+        seeds = [answer for answer in answers if answer.task in tasks]
+        found.append(_over_seeds(run, pooled, figures, name, seeds) if seeds[1:] else seeds[0])
+    answer = _over_tasks(found)
     over_seeds = (one.basis for one in found if one.task is None)
     basis = filter(None, [evidence(figures, answer.task or ""), *over_seeds, judged_by(figures)])
     text = f"{answer.text} {not_compared(figures.tasks)}".strip()
     return answer.model_copy(update={"text": text, "basis": " ".join(basis)})
 
 
+def _over_tasks(answers: Sequence[Answer]) -> Answer:
+    """A task that was to be compared and was not still counts."""
+    compared = [answer for answer in answers if answer.provider or answer.code == "unjudged"]
+    if not answers:
+        return Answer(code="nothing_compared", text="Nothing has been judged yet.")
+    if len(compared) == 1 or len({answer.text for answer in answers}) == 1:
+        return (compared or answers)[0]
+    tasks = f"all {len(answers)} tasks"
+    if len(compared) < len(answers):
+        tasks = f"the {len(compared)} of {len(answers)} tasks that were judged"
+    code: AnswerCode
+    if winner := _common_winner(compared):
+        code, text = "beats_all", f"{winner} is the best model in {tasks}."
+    elif compared:
+        code, text = "no_best", f"No one model is shown to be the best in {tasks}."
+    else:
+        code, text = "scores_only", "No pair was compared."
+    complete = all(answer.complete for answer in answers)
+    return Answer(code=code, text=so_far(text, complete), winner=winner, complete=complete)
+
+
+def _common_winner(answers: Sequence[Answer]) -> str | None:
+    winners = {answer.winner for answer in answers}
+    return winners.pop() if len(winners) == 1 else None
+
+
 def _over_seeds(
-    run: RunTables, pooled: Sequence[DraftRow], figures: Figures, seeds: Sequence[Answer]
+    run: RunTables, pooled: Sequence[DraftRow], figures: Figures, name: str, seeds: Sequence[Answer]
 ) -> Answer:
     tasks, complete = {seed.task for seed in seeds}, all(seed.complete for seed in seeds)
-    name = without_seed(seeds[0].task or "")
     over = f"over {len(seeds)} seeds" + f" of {name}" * (len(seeds) < len(figures.tasks))
     shown = {(row.task, row.provider) for row in figures.pairs() if row.task in tasks}
     findings = (f for f in pooled if (f.row.task, f.row.provider) in shown and f.row.n_sampled)
@@ -58,12 +84,11 @@ def _over_seeds(
         return Answer(code=seeds[0].code, text=text, basis=basis, complete=complete)
 
     models = {model for pair in pairs for model in pair}
-    wins = Counter(filter(None, (found.conclusion.winner for found in results.values())))
-    winner = next((model for model, n in wins.items() if n == len(models) - 1), None)
+    winner = winner_of_all(models, (found.conclusion.winner for found in results.values()))
     # Pooling does not mend a judge that failed, judges that disagree, or overrule people.
     is_sound = all((s.task, s.provider) in shown and s.code not in _DOUBTED for s in seeds)
     if not is_sound or (len(models) > 2 and not winner):
-        winner = seeds[0].winner if len({seed.winner for seed in seeds}) == 1 else None
+        winner = _common_winner(seeds)
     code: AnswerCode = "no_best"
     text = f"No model is shown to be the best {over}."
     if winner and len(models) == 2:
@@ -76,7 +101,7 @@ def _over_seeds(
     )
     return Answer(
         code=code,
-        text=text if complete else f"So far, in an incomplete run: {text}",
+        text=so_far(text, complete),
         basis=" ".join([*filter(None, rates)][:_MOST_FIGURES]),
         winner=winner,
         provider=next((seed.provider for seed in seeds if seed.provider), None),

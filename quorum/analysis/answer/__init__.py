@@ -1,0 +1,1 @@
+"""What the figures allow to be said: of a task with several models or one, and of the run."""

@@ -5,20 +5,19 @@ from pathlib import Path
 
 from pydantic import Field, ValidationError, computed_field
 
-from quorum.analysis.calibration.record import JudgeCalibration
+from quorum.analysis.calibration.record import CALIBRATED_KAPPA, JudgeCalibration
 from quorum.config.base import Frozen
 from quorum.core.errors import QuorumError, invalid
 from quorum.gate.findings import Derived
 from quorum.io.files import read_document, save_text
 from quorum.version import __version__
 
-# What a judge must show against a golden set before it counts.
-LEAST_KAPPA = 0.40
+# A judge counts on a suite with the kappa that a run's needs, on at least so many cases.
 FEWEST_GOLDEN_CASES = 10
 
 
 class Agreement(Frozen):
-    """Of the judge with the labels on one dimension."""
+    """A judge's agreement with a golden set's labels on one dimension."""
 
     # Cohen's kappa with quadratic weights. None where the labels do not vary.
     kappa: float | None = Field(le=1)
@@ -54,7 +53,7 @@ class Calibration(Derived):
     @computed_field
     @property
     def kappa(self) -> float | None:
-        """Of scores, the weakest dimension's: pooling would reward one constant score for each."""
+        """On a golden set, the weakest dimension's. Pooling them would reward constant scores."""
         kappas = (found.kappa for found in self.dimensions.values() if found.kappa is not None)
         return self.votes.kappa if self.votes else min(kappas, default=None)
 
@@ -70,8 +69,8 @@ class Calibration(Derived):
             return f"it was measured on {self.n_cases} cases, fewer than {FEWEST_GOLDEN_CASES}"
         if self.kappa is None:
             return "the golden set gives every case the same scores, so it can show no agreement"
-        if self.kappa < LEAST_KAPPA:
-            return f"its kappa is {self.kappa:.3f}, below {LEAST_KAPPA:.2f}"
+        if self.kappa < CALIBRATED_KAPPA:
+            return f"its kappa is {self.kappa:.3f}, below {CALIBRATED_KAPPA:.2f}"
         return None
 
 
@@ -86,7 +85,7 @@ def write_calibrations(path: Path, calibrations: Sequence[Calibration]) -> None:
 
 
 def read_calibrations(path: Path, for_run: bool) -> list[Calibration]:
-    """Those on votes for a run, or those on a golden set for a suite."""
+    """The file's calibrations on votes, for a run, or on a golden set, for a suite."""
     # Not at the top, as a suite without a judge starts without the store's libraries.
     from quorum.store.upgrade import upgraded_calibrations
 

@@ -1,6 +1,6 @@
 """What a gate finds, and the verdict that follows from it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -12,10 +12,13 @@ from pydantic_core import to_jsonable_python
 from quorum.config.base import Frozen
 from quorum.version import __version__
 
-# Of the policies. Raise it with a finding that earlier reports, derived again, would lack.
+# The version of the policies. A report is checked on loading against the edition that it names, so
+# a new finding needs a new edition, and must stay out of the earlier ones.
 EDITION = 2
 # A defect fails the gate, a doubt keeps it from passing, and a condition says what it rests on.
 Kind = Literal["defect", "doubt", "condition"]
+# What a policy's rule yields: the code and the text of each of its findings.
+Reasons = Iterator[tuple[str, str]]
 # Of an entry. "info": PASS does not rest on it.
 Status = Literal["ok", "info", "warn", "FAIL"]
 
@@ -69,6 +72,8 @@ class GateEntry:
 
 @dataclass(frozen=True)
 class Summary:
+    """What the terminal, Markdown and JUnit show of a report, besides its findings."""
+
     subject: str
     # What the entries are, such as "Case", and the headings of their cells.
     kind: str
@@ -81,7 +86,7 @@ class Summary:
 
 
 class Derived(Frozen):
-    """A record whose conclusions are computed fields. One that states others does not load."""
+    """A record whose conclusions are computed fields. Loading refuses ones that were altered."""
 
     @model_validator(mode="wrap")
     @classmethod

@@ -1,6 +1,6 @@
 """The verdict on a stored run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from quorum.core.grouping import grouped
 from quorum.core.wording import listed, rate
@@ -14,37 +14,28 @@ class RunReport(GateReport, MeasuredRun):
         return policy.findings(self)
 
     def summary(self) -> Summary:
-        pairs = [self._pair_entry(pair) for pair in self.matchups]
-        checks = [self._check_entry(row, row.check) for row in self.checks]
-        faults = [self._check_entry(row, row.check) for row in self.falls]
-        faults += [self._check_entry(row, row.fault) for row in self.faults + self.collapses]
+        pairs = [self._entry(pair, pair.name, _cells(pair)) for pair in self.matchups]
+        checks = [self._entry(row, f"{row.name}, {row.check}") for row in self.checks]
+        falls = [self._entry(row, f"{row.name}, {row.check}") for row in self.falls]
+        faults = [self._entry(r, f"{r.name}, {r.fault}") for r in self.faults + self.collapses]
         return Summary(
-            f"run {self.run_id}",
-            "Comparison",
-            ("Win rate", "Serious errors"),
-            pairs + checks + faults,
-            list(self._signal_lines(pairs, checks)),
-            [*self._shared_doubts(), *(finding.text for finding in policy.gaps(self))],
+            subject=f"run {self.run_id}",
+            kind="Comparison",
+            columns=("Win rate", "Serious errors"),
+            entries=pairs + checks + falls + faults,
+            signals=list(self._signal_lines(pairs, checks)),
+            doubts=[*self._shared_doubts(), *(finding.text for finding in policy.gaps(self))],
         )
 
-    def _pair_entry(self, pair: GatedPair) -> GateEntry:
-        defects = [text for _, text in policy.defects(pair, self.margin)]
-        doubts = [text for _, text in policy.doubts(pair, self.margin)]
-        rates = ", ".join(
-            f"{r.judge} {rate(r.win_rate, r.ci_low, r.ci_high)}" for r in pair.readings
-        )
-        harms = [r.serious for r in pair.readings if r.serious]
-        cells = [rates or "-", ", ".join(harm.brief for harm in harms) or "-"]
-        status: Status = "warn" if doubts else "ok" if pair.required else "info"
-        if defects and pair.language not in self.advisory_languages:
-            status = "FAIL"
-        return GateEntry(pair.name, status, cells, defects + doubts, examples=pair.examples)
-
-    def _check_entry(self, row: MeasuredRow, check: str) -> GateEntry:
+    def _entry(self, row: MeasuredRow, name: str, cells: Sequence[str] = ("-", "-")) -> GateEntry:
         defects = [text for _, text in policy.defects(row, self.margin)]
-        is_advisory = row.language in self.advisory_languages
-        status: Status = "info" if is_advisory else "FAIL" if defects else "ok"
-        return GateEntry(f"{row.name}, {check}", status, ["-", "-"], defects, examples=row.examples)
+        doubts = [text for _, text in policy.doubts(row, self.margin)]
+        decides = row.language not in self.advisory_languages
+        required = row.required if isinstance(row, GatedPair) else decides
+        status: Status = "warn" if doubts else "ok" if required else "info"
+        if defects and decides:
+            status = "FAIL"
+        return GateEntry(name, status, cells, defects + doubts, examples=row.examples)
 
     def _shared_doubts(self) -> Iterator[str]:
         """One line for a doubt that several languages share."""
@@ -64,10 +55,16 @@ class RunReport(GateReport, MeasuredRun):
             bar = policy.bar(size)
             yield "Margin", f"{size:g}: no worse means a win rate of at least {bar:g}{ties}"
         required = [pair for pair in self.matchups if pair.required]
-        shown = [p for p, entry in zip(self.matchups, pairs, strict=True) if entry.status == "ok"]
-        yield "Comparisons", f"{len(shown)} of {len(required)} shown to be no worse"
+        n_shown = sum(entry.status == "ok" for entry in pairs)
+        yield "Comparisons", f"{n_shown} of {len(required)} shown to be no worse"
         if passed := [entry.status == "ok" for entry in checks if entry.status != "info"]:
             yield "Blocking checks", f"{sum(passed)} of {len(passed)} passed"
         unvoted = (p for p in required if not p.identical and not any(r.counts for r in p.readings))
         if metrics := [r.judge for p in unvoted for r in p.readings if not r.needs_calibration]:
             yield "Until there are labels", f"--trust {metrics[0]} lets that metric vote"
+
+
+def _cells(pair: GatedPair) -> list[str]:
+    rates = (f"{r.judge} {rate(r.win_rate, r.ci_low, r.ci_high)}" for r in pair.readings)
+    harms = (r.serious.brief for r in pair.readings if r.serious)
+    return [", ".join(rates) or "-", ", ".join(harms) or "-"]

@@ -53,4 +53,4 @@ class SuiteReport(GateReport, MeasuredSuite):
             weight = f"weight {signals.judge_weight:g}" if self.judge_counts else "advisory"
             yield "Judge", f"{value} ({judged}), {weight}"
         if self.score is not None:
-            yield "Score", f"{policy.shown(self.score)}, PASS from {policy.PASS_SCORE}"
+            yield "Score", f"{policy.score_text(self.score)}, PASS from {policy.PASS_SCORE}"

@@ -6,10 +6,11 @@ from quorum.analysis.caveats.labels import provenance
 from quorum.analysis.rows import ALL
 from quorum.core.grouping import grouped
 from quorum.core.wording import counted, listed, some
+from quorum.gate.findings import Reasons
 from quorum.gate.runs.rows import GatedPair, JudgeResult, MeasuredRun
 
 
-def conditions(run: MeasuredRun, passes: bool) -> Iterator[tuple[str, str]]:
+def conditions(run: MeasuredRun, passes: bool) -> Reasons:
     if run.edition > 1:
         yield from _on_passing(run) if passes else ()
         yield from _on_severity(run)
@@ -23,11 +24,14 @@ def conditions(run: MeasuredRun, passes: bool) -> Iterator[tuple[str, str]]:
 
 
 def _voting(run: MeasuredRun) -> Iterator[tuple[GatedPair, JudgeResult]]:
+    """The results on which PASS rests."""
     pairs = (pair for pair in run.matchups if pair.required and not pair.identical)
     return ((pair, result) for pair in pairs for result in pair.readings if result.counts)
 
 
-def _on_passing(run: MeasuredRun) -> Iterator[tuple[str, str]]:
+def _on_passing(run: MeasuredRun) -> Reasons:
+    """How much worse than its anchor the model may still be."""
+
     def allowance(pair: GatedPair, result: JudgeResult) -> str:
         lead = 200 * (run.margin if pair.margin is None else pair.margin)
         items = "items" if result.ties_as_half else "decided items"
@@ -48,7 +52,7 @@ def _on_passing(run: MeasuredRun) -> Iterator[tuple[str, str]]:
         yield "anchor_better", text
 
 
-def _on_severity(run: MeasuredRun) -> Iterator[tuple[str, str]]:
+def _on_severity(run: MeasuredRun) -> Reasons:
     judged = [(p, r) for p in run.matchups for r in p.readings if r.finished and not r.is_checks]
     tested = [pair for pair in run.matchups if any(r.serious for r in pair.readings)]
     if untested := [(p, r) for p, r in judged if p not in tested and p.language != ALL]:
@@ -73,7 +77,7 @@ def _places(entries: Sequence[tuple[GatedPair, JudgeResult]]) -> str:
     return listed(dict.fromkeys(pair.language for pair, _ in entries), 6)
 
 
-def _on_judges(run: MeasuredRun) -> Iterator[tuple[str, str]]:
+def _on_judges(run: MeasuredRun) -> Reasons:
     readings = [(p, r) for p in run.matchups if p.language != ALL for r in p.readings]
     roles = grouped(readings, lambda e: (e[1].judge, _role(e[1]), e[0].task))
     for (judge, (code, role), task), own in roles.items():
@@ -112,7 +116,7 @@ def _role(result: JudgeResult) -> tuple[str, str]:
     return "judge_advisory", "is not calibrated against people, so it is advisory"
 
 
-def _on_coverage(run: MeasuredRun) -> Iterator[tuple[str, str]]:
+def _on_coverage(run: MeasuredRun) -> Reasons:
     same = [pair for pair in run.matchups if pair.identical and pair.required]
     # A pool's items are those of its languages.
     pools = {(p.task, p.model, p.anchor) for p in same if p.language == ALL}

@@ -1,11 +1,11 @@
-"""A run's policy: small functions from what was measured to findings, a code and a text each."""
+"""A run's policy: the defects and doubts that follow from what was measured."""
 
 from collections.abc import Iterator
 from itertools import chain, islice
 
 from quorum.analysis.calibration.record import CALIBRATED_ITEMS, CALIBRATED_KAPPA
 from quorum.core.wording import counted, listed, some
-from quorum.gate.findings import Finding
+from quorum.gate.findings import Finding, Reasons
 from quorum.gate.runs.conditions import conditions
 from quorum.gate.runs.rows import (
     BlockingCheck,
@@ -29,8 +29,6 @@ FAULT_ALPHA = 0.01
 # The providers that are known to be no LLM. Of any other metric, that is its user's claim.
 KNOWN_METRICS = ("chrf", "comet")
 
-Reasons = Iterator[tuple[str, str]]
-
 
 def findings(run: MeasuredRun) -> Iterator[Finding]:
     found = [*_of_rows(run), *gaps(run)]
@@ -47,10 +45,10 @@ def _of_rows(run: MeasuredRun) -> Iterator[Finding]:
                 yield Finding("condition", code, f"Advisory: {row.name}: {text}.", about)
             else:
                 yield Finding("defect", code, f"{row.name}: {text}.", about)
-        if isinstance(row, GatedPair):
-            for code, text in doubts(row, run.margin):
-                yield Finding("doubt", code, f"{row.name}: {text}.", about)
-            for result in (r for r in row.readings if run.edition > 1 and not r.counts):
+        for code, text in doubts(row, run.margin):
+            yield Finding("doubt", code, f"{row.name}: {text}.", about)
+        if isinstance(row, GatedPair) and run.edition > 1:
+            for result in (result for result in row.readings if not result.counts):
                 for _, text in against(result, bar(run.margin, row.margin)):
                     said = f"{row.name}: {text}. It has no vote here, so look at the outputs."
                     yield Finding("condition", "advisory_alarm", said, about)
@@ -110,14 +108,17 @@ def _defects(row: MeasuredRow, margin: float) -> Reasons:
                 yield from against(result, bar(margin, row.margin))
 
 
-def doubts(pair: GatedPair, margin: float) -> Reasons:
+def doubts(pair: MeasuredRow, margin: float) -> Reasons:
     """Why a comparison that PASS needs does not show the model to be no worse."""
-    if not pair.required or pair.identical or any(defects(pair, margin)):
+    if not isinstance(pair, GatedPair) or not pair.required or pair.identical:
+        return
+    if any(defects(pair, margin)):
         return
     if not (voters := [result for result in pair.readings if result.counts]):
         yield from _without_a_vote(pair)
         return
     least = bar(margin, pair.margin)
+    # Each judge's first doubt is enough.
     each = (chain(_gap_in_data(r), _below(r, least), _harm(r), _blind_spots(r)) for r in voters)
     yield from (found := [first for reasons in each for first in islice(reasons, 1)])
     if pair.unweighed:
@@ -190,14 +191,14 @@ def _without_a_vote(pair: GatedPair) -> Reasons:
     elif not (judges := [result for result in pair.readings if result.needs_calibration]):
         yield "only_metrics", "only a metric compared them, and a metric has no vote"
     else:
-        text = f"no judge is calibrated here ({', '.join(map(_standing, judges))})"
+        text = f"no judge is calibrated here ({', '.join(map(_calibration_state, judges))})"
         takes = f"that takes kappa {CALIBRATED_KAPPA} on {CALIBRATED_ITEMS} items (`quorum labels`)"
         yield "not_calibrated", text if all(j.remedy for j in judges) else f"{text}; {takes}"
         for judge in judges:
             yield from _gap_in_data(judge)
 
 
-def _standing(result: JudgeResult) -> str:
+def _calibration_state(result: JudgeResult) -> str:
     if result.remedy:
         return f"{result.judge}: {result.remedy}"
     if result.kappa is None:

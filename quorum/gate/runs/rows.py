@@ -117,10 +117,10 @@ class GatedPair(MeasuredRow):
     required: bool
     # Both gave the same outputs, on enough items to need no judge.
     identical: bool
-    # Their votes name the anchor, and do not show the gap to lie within the margin.
+    # People's votes name the anchor, and do not show the gap to lie within the margin.
     people_find_it_worse: bool = False
     readings: tuple[JudgeResult, ...]
-    # In one language.
+    # None for a pool.
     coverage: Coverage | None = None
     # Without a judge: what the run measured that has no vote, such as "BLEU".
     unweighed: tuple[str, ...] = ()
@@ -181,7 +181,7 @@ class Absence(Frozen):
 
 
 class MeasuredRun(RowLists):
-    # Of the policy. A report is derived again under the one that it was written with.
+    # See `EDITION`.
     edition: int = 1
     run_id: str
     # The headline of the run's report. The gate asks less of a model, and more of a judge.

@@ -8,7 +8,7 @@ from quorum.config.base import Frozen
 from quorum.config.task import SCALE
 from quorum.core.wording import counted, some
 from quorum.evaluators.checks.run import is_blank
-from quorum.gate.findings import Finding
+from quorum.gate.findings import Finding, Reasons
 from quorum.gate.suites.rows import CaseResult, MeasuredSuite
 
 CHECKS_WEIGHT = 0.6
@@ -67,28 +67,28 @@ def findings(suite: MeasuredSuite, signals: Signals) -> Iterator[Finding]:
     yield from (Finding("condition", *found) for found in _conditions(suite))
 
 
-def defects(case: CaseResult) -> list[tuple[str, str]]:
-    """A code and a text each, like the doubts and conditions below."""
+def defects(case: CaseResult) -> Reasons:
     if case.output is None:
-        return [("no_output", "has no output")]
-    failed = (check for check in case.checks if check.blocking and not check.passed)
-    return [("blocking_check", f"blocking check {c.check}: {c.detail}") for c in failed]
+        yield "no_output", "has no output"
+        return
+    for failed in (check for check in case.checks if check.blocking and not check.passed):
+        yield "blocking_check", f"blocking check {failed.check}: {failed.detail}"
 
 
-def _doubts(suite: MeasuredSuite, signals: Signals) -> Iterator[tuple[str, str]]:
+def _doubts(suite: MeasuredSuite, signals: Signals) -> Reasons:
     cases, score = suite.cases, signals.score()
     if score is None:
         reason = "there is no check, and no score from a calibrated judge"
         yield "nothing_measured", f"Nothing was measured: {reason}."
     elif score < PASS_SCORE:
-        yield "low_score", f"The score {shown(score)} is below {PASS_SCORE}."
+        yield "low_score", f"The score {score_text(score)} is below {PASS_SCORE}."
     not_run = Counter(c.detail for case in cases for c in case.checks if c.score is None)
     for reason, n in not_run.items():
         yield "check_not_run", f"{counted(n, 'check')} {'was' if n == 1 else 'were'} {reason}."
     empty = [c.id for c in cases if not c.checks and c.output is not None and is_blank(c.output)]
     if empty:
         yield "empty_output", f"The output is empty for {some(empty, 'case')}."
-    if score is not None and suite.edition > 1 and (names := unweighed(suite)):
+    if score is not None and suite.edition > 1 and (names := _unchecked(suite)):
         yield "unchecked", f"No check covers {some(names, 'case')}, and no judge counts."
     # A judge may fail on exactly the bad outputs, so its failures must not raise the verdict.
     if suite.judge_counts and signals.n_missing:
@@ -98,11 +98,11 @@ def _doubts(suite: MeasuredSuite, signals: Signals) -> Iterator[tuple[str, str]]
         if signals.n_missing / asked > MOST_MISSING:
             yield "too_much_missing", f"{unscored}, more than {MOST_MISSING:.0%}."
         elif at_worst < PASS_SCORE <= (score or 0):
-            text = f"{unscored}; if they are bad, the score is as low as {shown(at_worst)}."
+            text = f"{unscored}; if they are bad, the score is as low as {score_text(at_worst)}."
             yield "missing_could_decide", text
 
 
-def _conditions(suite: MeasuredSuite) -> Iterator[tuple[str, str]]:
+def _conditions(suite: MeasuredSuite) -> Reasons:
     judge, cases = suite.judge, suite.cases
     alone = "The weights are renormalised: the score is the share of checks passed."
     if judge is None:
@@ -114,17 +114,17 @@ def _conditions(suite: MeasuredSuite) -> Iterator[tuple[str, str]]:
         yield "judge_counts", f"The judge {judge.name} counts: {basis}."
     for reason, n in Counter(case.judge_error for case in cases if case.judge_error).items():
         yield "judge_failed", f"The judge failed on {counted(n, 'case')}: {reason.rstrip('.')}."
-    if suite.edition == 1 and (unchecked := unweighed(suite)):
+    if suite.edition == 1 and (unchecked := _unchecked(suite)):
         yield "unchecked", f"No check covers {some(unchecked, 'case')}."
     if unused := suite.unused_outputs:
         yield "unused_outputs", f"The suite has no case for {some(unused, 'output')}."
 
 
-def unweighed(suite: MeasuredSuite) -> list[str]:
+def _unchecked(suite: MeasuredSuite) -> list[str]:
     """The cases of which nothing that counts was measured."""
     return [] if suite.judge_counts else [case.id for case in suite.cases if not case.checks]
 
 
-def shown(score: float) -> str:
+def score_text(score: float) -> str:
     """Cut off, not rounded, so that 0.8496 does not read as the threshold."""
     return f"{score:.12f}"[:5]

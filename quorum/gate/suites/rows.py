@@ -63,7 +63,7 @@ class SuiteJudge(Frozen):
             return "no --calibration was given (make one with `quorum calibrate`)"
         if shown.judge_model != self.model:
             return f"the calibration is for {shown.judge_model}, not {self.model}"
-        # An older file names the model alone, which says nothing of an unnamed one.
+        # A calibration without a key goes by the model's name, and "default" is no name.
         if shown.judge_key != self.key and (shown.judge_key or self.model == "default"):
             return f"the calibration is for another server or other settings of {self.model}"
         if shown.rubric_hash != self.rubric_hash:
@@ -72,7 +72,7 @@ class SuiteJudge(Frozen):
 
 
 class MeasuredSuite(Frozen):
-    # Of the policy. A report is derived again under the one that it was written with.
+    # See `EDITION`.
     edition: int = 1
     suite: str
     judge: SuiteJudge | None = None

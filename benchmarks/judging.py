@@ -22,7 +22,7 @@ import psutil
 
 from quorum.config.judge import JudgeConfig
 from quorum.config.task_files import load_task
-from quorum.evaluators.rubric import RubricJudge
+from quorum.evaluators.rubric import RubricEvaluator
 from quorum.judging.prompts import request_for
 from quorum.records.judgments import Question
 
@@ -92,7 +92,7 @@ class Bench:
         texts = [SOURCE, *OUTPUTS.values()]
         requests = [
             request_for(
-                RubricJudge(config), [Question(rubric, "German", *(t.format(n) for t in texts))]
+                RubricEvaluator(config), [Question(rubric, "German", *(t.format(n) for t in texts))]
             )
             for n in range(judgments)
         ]

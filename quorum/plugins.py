@@ -1,7 +1,7 @@
 """What another package needs to add an evaluator, rule, provider or engine. It stays compatible."""
 
 from quorum.evaluators.metric import Metric
-from quorum.evaluators.protocol import LlmProtocol
+from quorum.evaluators.rating import LlmProtocol
 from quorum.generation.engines.base import Completion, Prompt
 from quorum.generation.engines.registry import EngineSpec
 from quorum.generation.weights import weights_folder

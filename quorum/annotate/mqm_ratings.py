@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from quorum.config.judge import MqmWeights
 from quorum.core.grouping import grouped
 from quorum.evaluators.mqm import mqm_score
-from quorum.evaluators.rating import locate
+from quorum.evaluators.spans import locate
 from quorum.io.tables import NO_VALUE, Row, Table, fold
 from quorum.records.judgments import ErrorSpan, LocatedSpan
 

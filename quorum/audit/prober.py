@@ -19,7 +19,7 @@ from quorum.audit.results import (
 )
 from quorum.config.judge import JudgeConfig
 from quorum.core.keys import digest
-from quorum.evaluators.rubric import RubricJudge
+from quorum.evaluators.rubric import RubricEvaluator
 from quorum.judging.packing import packs_of
 from quorum.judging.prompts import judgment_key
 from quorum.records.judgments import Judge, Stopped
@@ -111,7 +111,7 @@ class Prober:
     def _packs(self, probes: Sequence[Probe], size: int) -> list[list[int]]:
         """The probes' indexes as they would share calls. Long items make smaller packs."""
         numbered = {str(index): probe.question for index, probe in enumerate(probes)}
-        evaluator = RubricJudge(self.judge.model_copy(update={"pack": size}))
+        evaluator = RubricEvaluator(self.judge.model_copy(update={"pack": size}))
         return [list(map(int, pack)) for pack in packs_of(evaluator, numbered)]
 
     async def _ask_twice(self, name: str, probes: list[Probe], **changes: object) -> list[Twice]:

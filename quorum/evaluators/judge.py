@@ -1,4 +1,4 @@
-"""Evaluators that rate each output once, and compare two outputs by their ratings."""
+"""The base of the evaluators that `judges` can name: LLM protocols and metrics."""
 
 import inspect
 from collections.abc import Sequence
@@ -16,15 +16,14 @@ from quorum.tables.results import identical, overall
 
 
 class JudgeEvaluator:
-    """The base of whatever `judges` can name."""
+    """By default it rates each output once, and of two outputs the higher rating wins."""
 
     traits: Traits
-    # Whether it is shown a rubric that it could do without.
+    # Whether the judge is shown the rubric, where there is one, though `traits` do not need it.
     shows_rubric = False
     # Whether it writes reasons, which `reasons` shortens.
     gives_reasons = False
-    # The keys of `judge.NAME` that it reads, of those that only some evaluators do. Any other of
-    # those is refused.
+    # The optional keys of `judge.NAME` that it reads, such as `path`. Setting another is refused.
     own_settings: tuple[str, ...] = ("options",)
 
     def __init__(self, config: JudgeConfig) -> None:

@@ -5,19 +5,14 @@ as in Freitag et al. (2021), "Experts, Errors, and Context".
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from quorum.config.judge import MqmWeights
 from quorum.evaluators.base import Case
-from quorum.evaluators.llm import JudgePrompt
-from quorum.evaluators.rating import (
-    SEVERITIES,
-    SpanJudge,
-    errors_schema,
-    rating_prompt,
-    read_errors,
-)
+from quorum.evaluators.llm import Expected, JudgePrompt, judge_prompt
+from quorum.evaluators.rating import RATING_RULES
+from quorum.evaluators.spans import MARKING_GUIDE, SpanEvaluator, errors_field, read_errors
 from quorum.records.judgments import ErrorSpan, Judgment, Member, Question
 from quorum.tables.declarations import Measure, Traits
 
@@ -40,21 +35,15 @@ _CATEGORIES = {
     "Give this error alone, as critical",
 }
 _LISTED = "\n".join(f"- {name}: {meaning}." for name, meaning in _CATEGORIES.items())
-_PROMPT = rating_prompt(
+_PROMPT = judge_prompt(
     task="Review each output as a professional translator would, and list its errors.",
-    fields={
-        "errors": (
-            errors_schema(list(_CATEGORIES)),
-            'one object for each error, with "span", "category" and "severity". '
-            "A flawless translation has an empty list",
-        )
-    },
-    guide=f"{SEVERITIES}\n\n# Categories\n\n{_LISTED}",
+    fields=errors_field(list(_CATEGORIES)),
+    rules=[RATING_RULES, MARKING_GUIDE, "# Categories", _LISTED],
     member_tokens=600,
 )
 
 
-class MqmJudge(SpanJudge):
+class MqmEvaluator(SpanEvaluator):
     # Two judges agree on an output if they differ by no more than one major error.
     traits = Traits(measures=(Measure("mqm", (-math.inf, 0), tolerance=5),))
     own_settings = ("weights",)
@@ -62,7 +51,7 @@ class MqmJudge(SpanJudge):
     def prompt(self, question: Question) -> JudgePrompt:
         return _PROMPT
 
-    def read(self, entry: Mapping[str, Any], dimensions: Sequence[str]) -> Member | None:
+    def read(self, entry: Mapping[str, Any], expected: Expected) -> Member | None:
         errors = read_errors(entry, with_categories=True)
         return None if errors is None else Member("", errors=errors)
 

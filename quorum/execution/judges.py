@@ -16,7 +16,8 @@ from quorum.config.judge import JudgeConfig
 from quorum.core.errors import QuorumError
 from quorum.execution.base import Actor, ActorDiedError, Executor
 from quorum.execution.engine_judge import EngineProvider, JudgeBacklog
-from quorum.judging.judge import GRACE_SECONDS, open_judge
+from quorum.judging.base import GRACE_SECONDS
+from quorum.judging.judge import open_judge
 from quorum.llm.budget import Balance, Budget, Ledger
 from quorum.llm.limiter import Limiters
 from quorum.records.base import now

@@ -12,12 +12,14 @@ from quorum.generation.engines.base import Completion, Prompt
 from quorum.generation.requests import GenerationEvent, GenerationRequest
 from quorum.llm.budget import Budget
 from quorum.llm.caller import Caller
+from quorum.llm.journal import Journal
+from quorum.llm.metering import Meter
 from quorum.llm.providers.base import Reply, Request
 from quorum.llm.providers.registry import build_provider, registration
 from quorum.llm.tokens import thinking_tokens
 from quorum.records.judgments import Missing, Stopped
 from quorum.records.outputs import Generation, NoOutput
-from quorum.store import Store, Writer
+from quorum.store import Store
 
 _MOST_BLANK_REPLIES = 3
 # Requests that wait behind those in flight, so that one which is rejected has others to show
@@ -88,14 +90,12 @@ async def generate_hosted(
                 emit(result)
 
     async with AsyncExitStack() as stack:
-        writer = Writer(store) if store else None
-        if writer:
-            stack.push_async_callback(asyncio.to_thread, writer.close)
+        journal = Journal(store)
+        stack.push_async_callback(journal.close)
         provider = build_provider(served, api_key)
         stack.push_async_callback(provider.close)
-        caller = Caller(
-            name, endpoint, provider, writer, budget, has_stored_answers=backlog.has_stored_outputs
-        )
+        meter = Meter(name, endpoint, journal, budget)
+        caller = Caller(meter, provider, has_stored_answers=backlog.has_stored_outputs)
         takers = [asyncio.create_task(take_requests(caller)) for _ in range(n_takers)]
         takers.append(asyncio.create_task(fetch(caller)))
         stack.push_async_callback(_cancel, takers)

@@ -4,24 +4,21 @@ import asyncio
 import json
 import logging
 import random
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Coroutine, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from quorum.config.judge import JudgeConfig
 from quorum.core.errors import QuorumError
 from quorum.judging.batch_queue import QueueQuota
-from quorum.judging.collector import ABSENT, Collector
+from quorum.judging.collector import ABSENT, collect
 from quorum.judging.replies import ReplyReader
-from quorum.llm.background import Tasks
-from quorum.llm.breaker import Rejections
-from quorum.llm.budget import Budget
-from quorum.llm.caller import Attempts
-from quorum.llm.journal import Journal
+from quorum.llm.caller import Attempts, Sender
 from quorum.llm.metering import Meter
 from quorum.llm.providers.base import BatchProvider, Fault, Reply, Request
 from quorum.llm.providers.faults import names_schemas
-from quorum.llm.providers.registry import batch_limits
+from quorum.llm.providers.registry import registration
 from quorum.records.calls import BatchMember, Hold
 from quorum.records.judgments import Missing, Stopped
 
@@ -39,51 +36,58 @@ log = logging.getLogger(__name__)
 _Result = Reply | Fault | Stopped
 
 
-@dataclass(slots=True)
+@dataclass
 class _Entry:
+    """A request that waits for its result."""
+
     request: Request
     items: Collection[Hashable]
     hold: Hold
-    reading: ReplyReader
+    reader: ReplyReader
     retry: int
     result: asyncio.Future[_Result]
 
-    @property
+    @cached_property
     def size(self) -> int:
         return len(json.dumps([self.request.system, self.request.messages, self.request.schema]))
 
+    def member(self, batch_id: str) -> BatchMember:
+        expected = self.reader.expected
+        return BatchMember(
+            key=self.hold.key,
+            batch_id=batch_id,
+            provider=self.hold.provider,
+            judge_key=self.hold.owner,
+            judgment_keys=list(self.reader.keys),
+            dimensions=list(expected[0].dimensions),
+            choices=[json.dumps(each.choices) for each in expected if each.choices],
+            retry=self.retry,
+            usd=self.hold.usd,
+            least_input_tokens=self.hold.least_input_tokens,
+        )
 
-class Batcher:
-    """Stands in for a Caller: gathers requests into rounds, and answers when a round ends."""
+
+class Batcher(Sender):
+    """Gathers requests into rounds, submits each as batches, and answers when a batch ends."""
 
     def __init__(
         self,
         config: JudgeConfig,
+        meter: Meter,
         provider: BatchProvider,
-        collector: Collector,
-        journal: Journal,
-        budget: Budget | None,
-        tasks: Tasks,
-        has_stored_answers: bool = False,
+        start_task: Callable[[Coroutine[None, None, None]], object],
+        has_stored_answers: bool,
     ) -> None:
-        self._config = config
+        super().__init__(meter, has_stored_answers)
+        self._limits = registration(config.provider).batch
         self._provider = provider
-        self._collector = collector
-        self._journal = journal
-        self._budget = budget
-        self._tasks = tasks
-        self._meter = Meter(config.name, config, batch=True)
+        self._start = start_task
         self._gathered: list[_Entry] = []
         self._empty_batches = 0
         self._quota = QueueQuota()
-        self.rejections = Rejections(config.pack, has_stored_answers)
         # None until a batch has shown whether the provider keeps to a JSON schema in batches.
         self._takes_schemas: bool | None = None
         self._submitting = asyncio.Lock()
-        self.stopped: Stopped | None = None
-
-    def stop(self, reason: str) -> None:
-        self.stopped = self.stopped or Stopped(reason)
 
     async def finish_submitting(self) -> None:
         """A batch whose id never arrives is billed and cannot be collected."""
@@ -101,7 +105,7 @@ class Batcher:
         while not self.stopped:
             future: asyncio.Future[_Result] = asyncio.get_running_loop().create_future()
             if not self._gathered:
-                self._tasks.start(self._gather())
+                self._start(self._gather())
             if self._takes_schemas is False:
                 request = replace(request, schema=None)
             hold = self._meter.hold(request)
@@ -135,7 +139,7 @@ class Batcher:
             await self._afford(batch)
 
     def _within_limits(self, entries: Sequence[_Entry]) -> Iterator[list[_Entry]]:
-        limits = batch_limits(self._config)
+        limits = self._limits
         assert limits
         batch: list[_Entry] = []
         total = 0
@@ -152,9 +156,7 @@ class Batcher:
         """Submits what the budget allows now, and the rest as earlier batches settle."""
         while entries:
             await self._quota.wait_for(_size(entries))
-            granted: int | Stopped = self.stopped or len(entries)
-            if self._budget and not self.stopped:
-                granted = await self._budget.reserve([entry.hold for entry in entries])
+            granted = self.stopped or await self._meter.reserve([entry.hold for entry in entries])
             if isinstance(granted, Stopped):
                 _end(entries, granted)
                 return
@@ -167,9 +169,8 @@ class Batcher:
         if isinstance(outcome, str):
             await self._follow(outcome, entries)
         elif isinstance(outcome, Fault) and outcome.kind == "queue_full":
-            if self._budget:
-                await self._budget.settle({entry.hold.key: None for entry in entries})
-            self._tasks.start(self._resubmit(entries, outcome, self._quota.queued + _size(entries)))
+            await self._meter.release(entry.hold for entry in entries)
+            self._start(self._resubmit(entries, outcome, self._quota.queued + _size(entries)))
         elif isinstance(outcome, Fault) and outcome.kind == "too_long" and len(entries) > 1:
             await self._submit(entries[: len(entries) // 2])
             await self._submit(entries[len(entries) // 2 :])
@@ -181,8 +182,8 @@ class Batcher:
         pause = self._quota.refused(queued)
         if self._quota.refusals >= _MOST_FULL_QUEUES:
             self.stop(
-                f"{self._config.name}: its batch queue stays full ({fault.message.rstrip('.')}). "
-                f"Run again later, or set judge.{self._config.name}.batch=false."
+                f"{self._name}: its batch queue stays full ({fault.message.rstrip('.')}). "
+                f"Run again later, or set judge.{self._name}.batch=false."
             )
         await asyncio.sleep(0 if self.stopped else pause)
         _end(entries, fault)
@@ -190,8 +191,7 @@ class Batcher:
     async def _create(self, requests: Mapping[str, Request]) -> str | Fault | Stopped:
         """Repeated only where the provider said no, since a batch created twice is billed twice."""
         for attempt in range(1, _MOST_SUBMISSIONS + 1):
-            if self._journal.writer and self._journal.writer.error:
-                self.stop(str(self._journal.writer.error))
+            self._stop_if_store_failed()
             if self.stopped:
                 return self.stopped
             outcome = await self._provider.submit(requests)
@@ -203,49 +203,32 @@ class Batcher:
         return outcome
 
     async def _give_up(self, outcome: Fault | Stopped, entries: Sequence[_Entry]) -> None:
-        unsure = isinstance(outcome, Fault) and outcome.leaves_doubt
-        if isinstance(outcome, Fault) and unsure:
+        doubt = ""
+        if isinstance(outcome, Fault) and outcome.leaves_doubt:
+            doubt = " It may exist all the same: cancel it in the provider's console."
             lost = Fault("dropped", outcome.message)
-            self._journal.add(
-                self._meter.call(e.hold, lost, len(e.reading.keys), e.retry, 0, None)
-                for e in entries
-            )
-        if self._budget:
-            await self._budget.settle({e.hold.key: e.hold.usd if unsure else None for e in entries})
+            calls = [self._meter.record(e.hold, lost, len(e.items), e.retry, 0) for e in entries]
+            await self._meter.settle(calls)
+        else:
+            await self._meter.release(entry.hold for entry in entries)
         if isinstance(outcome, Fault) and outcome.kind != "too_long":
-            doubt = " It may exist all the same: cancel it in the provider's console." * unsure
-            self.stop(
-                f"{self._config.name} did not take a batch: {outcome.message.rstrip('.')}.{doubt}"
-            )
+            self.stop(f"{self._name} did not take a batch: {outcome.message.rstrip('.')}.{doubt}")
         _end(entries, self.stopped or outcome)
 
     async def _follow(self, batch_id: str, entries: Sequence[_Entry]) -> None:
-        judge_key = self._config.fingerprint
-        members = [
-            BatchMember(
-                key=entry.hold.key,
-                batch_id=batch_id,
-                provider=self._config.name,
-                judge_key=judge_key,
-                judgment_keys=list(entry.reading.keys),
-                dimensions=list(entry.reading.dimensions),
-                retry=entry.retry,
-                usd=entry.hold.usd,
-                least_input_tokens=entry.hold.least_input_tokens,
-            )
-            for entry in entries
-        ]
-        self._journal.add(members)
-        self._tasks.start(self._deliver(members, entries, self._quota.take(_size(entries))))
+        """Stores the members of a submitted batch, and starts waiting for it."""
+        members = [entry.member(batch_id) for entry in entries]
+        self._meter.journal.add(members)
+        self._start(self._deliver(members, entries, self._quota.take(_size(entries))))
         try:
-            await self._journal.commit()
+            await self._meter.journal.commit()
         except QuorumError as error:
             self.stop(str(error))
 
     async def _deliver(
         self, members: Sequence[BatchMember], entries: Sequence[_Entry], queued: int
     ) -> None:
-        results = await self._collector.collect(members, [entry.reading for entry in entries])
+        results = await collect(self._provider, self._meter, members, [e.reader for e in entries])
         self._quota.free(_size(entries))
         if isinstance(results, Stopped):
             self.stop(results.reason)
@@ -261,24 +244,24 @@ class Batcher:
         self._empty_batches = self._empty_batches + 1 if is_empty else 0
         if self._empty_batches >= _MOST_EMPTY_BATCHES:
             self.stop(
-                f"{self._config.name}: its batches keep ending without results. See the "
-                f"provider's console, or set judge.{self._config.name}.batch=false."
+                f"{self._name}: its batches keep ending without results. See the "
+                f"provider's console, or set judge.{self._name}.batch=false."
             )
         for entry, result in zip(entries, results, strict=True):
             entry.result.set_result(result)
 
     def _drops_schema(self, entries: Sequence[_Entry], results: Sequence[Reply | Fault]) -> bool:
         """Gemini is reported to garble, in batches alone, the replies that a JSON schema shapes."""
-        if self._takes_schemas is None and any(entry.reading.answered for entry in entries):
+        if self._takes_schemas is None and any(entry.reader.answered for entry in entries):
             self._takes_schemas = True
         elif self._takes_schemas is None and all(
-            entry.reading.problem == "invalid"
+            entry.reader.problem == "invalid"
             or (isinstance(result, Fault) and names_schemas(result.message))
             for entry, result in zip(entries, results, strict=True)
         ):
             self._takes_schemas = False
             log.warning(
-                "%s: a batch with a JSON schema gave no answer. Trying without.", self._config.name
+                "%s: a batch with a JSON schema gave no answer. Trying without.", self._name
             )
         return self._takes_schemas is False and bool(entries[0].request.schema)
 
@@ -295,7 +278,7 @@ class Batcher:
                 continue
             is_last_chance = len(entry.items) == 1 and not self.rejections.is_proven
             if self.rejections.is_conclusive(result, entry.items, alone=True) or is_last_chance:
-                self.stop(f"{self._config.name}: {result.message}")
+                self.stop(f"{self._name}: {result.message}")
 
 
 def _size(entries: Sequence[_Entry]) -> int:

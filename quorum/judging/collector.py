@@ -1,18 +1,18 @@
 """Waiting for submitted batches, those of an earlier start of the run included."""
 
 import asyncio
+import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import pyarrow.compute as pc
 
 from quorum.config.judge import JudgeConfig
+from quorum.evaluators.llm import Expected
 from quorum.judging.cache import JudgmentCache
 from quorum.judging.replies import ReplyReader
-from quorum.llm.budget import Budget
-from quorum.llm.journal import Journal
 from quorum.llm.metering import Meter
-from quorum.llm.providers.base import BatchProvider, Fault, Reply
+from quorum.llm.providers.base import BatchProvider, Fault, Reply, Results
 from quorum.records.base import now
 from quorum.records.calls import BatchMember, Call
 from quorum.records.judgments import Stopped
@@ -39,60 +39,46 @@ def uncollected(config: JudgeConfig, store: Store, cache: JudgmentCache) -> list
     return list(batches.values())
 
 
-class Collector:
-    def __init__(
-        self, config: JudgeConfig, provider: BatchProvider, journal: Journal, budget: Budget | None
-    ) -> None:
-        self._name = config.name
-        self._provider = provider
-        self._journal = journal
-        self._budget = budget
-        self._meter = Meter(config.name, config, batch=True)
+def expected_of(member: BatchMember) -> list[Expected]:
+    """What each answer in its reply must hold."""
+    graded = [Expected(choices=json.loads(choices)) for choices in member.choices]
+    return graded or [Expected(member.dimensions)] * len(member.judgment_keys)
 
-    async def resume(
-        self, members: Sequence[BatchMember], readings: Sequence[ReplyReader]
-    ) -> list[Reply | Fault] | Stopped:
-        """Collects an earlier start's batch. Other calls may then wait for what it frees."""
-        if self._budget:
-            await self._budget.reserve([member.hold for member in members])
-        return await self.collect(members, readings)
 
-    async def collect(
-        self, members: Sequence[BatchMember], readings: Sequence[ReplyReader]
-    ) -> list[Reply | Fault] | Stopped:
-        """Waits for one batch, reads and records its results, and returns one per member."""
-        holds = [member.hold for member in members]
-        by_key = await self._poll(members)
-        if isinstance(by_key, Stopped):
-            await self._settle({hold.key: hold.usd for hold in holds})
-            return by_key
-        results = [self._meter.checked(hold, by_key.get(hold.key, ABSENT)) for hold in holds]
-        seconds = (now() - members[0].created_at) / 1e6
-        calls = [
-            self._meter.call(hold, result, len(member.judgment_keys), member.retry, seconds, read)
-            for member, hold, result, read in zip(members, holds, results, readings, strict=True)
-        ]
-        self._journal.add(calls)
-        await self._settle({call.key: (call.usd or 0) + call.held_usd for call in calls})
-        return results
+async def collect(
+    provider: BatchProvider,
+    meter: Meter,
+    members: Sequence[BatchMember],
+    readers: Sequence[ReplyReader],
+) -> list[Reply | Fault] | Stopped:
+    """Waits for one batch, reads and records its results, and returns one per member."""
+    by_key = await _poll(provider, members)
+    if isinstance(by_key, Stopped):
+        await meter.forfeit(member.hold for member in members)
+        return by_key
+    results = [meter.checked(m.hold, by_key.get(m.key, ABSENT)) for m in members]
+    seconds = (now() - members[0].created_at) / 1e6
+    calls = [
+        meter.record(m.hold, result, len(m.judgment_keys), m.retry, seconds, read)
+        for m, result, read in zip(members, results, readers, strict=True)
+    ]
+    await meter.settle(calls)
+    return results
 
-    async def _settle(self, costs: Mapping[str, float]) -> None:
-        if self._budget:
-            await self._budget.settle(costs)
 
-    async def _poll(self, members: Sequence[BatchMember]) -> Mapping[str, Reply | Fault] | Stopped:
-        batch_id, pause, failures = members[0].batch_id, _SHORTEST_POLL, 0
-        while True:
-            state = await self._provider.collect(batch_id)
-            if isinstance(state, Mapping):
-                return state
-            if state and state.kind == "queue_full":
-                return dict.fromkeys((member.key for member in members), state)
-            failures = failures + 1 if state else 0
-            if state and (state.kind == "fatal" or failures >= _MOST_FAILED_POLLS):
-                return Stopped(
-                    f"{self._name}: cannot collect the batch {batch_id}: "
-                    f"{state.message.rstrip('.')}. Run again to collect it."
-                )
-            await asyncio.sleep(max(pause, min(state.retry_after or 0, 600) if state else 0))
-            pause = min(pause * 1.25, _LONGEST_POLL)
+async def _poll(provider: BatchProvider, members: Sequence[BatchMember]) -> Results | Stopped:
+    batch_id, pause, failures = members[0].batch_id, _SHORTEST_POLL, 0
+    while True:
+        state = await provider.collect(batch_id)
+        if isinstance(state, Mapping):
+            return state
+        if state and state.kind == "queue_full":
+            return dict.fromkeys((member.key for member in members), state)
+        failures = failures + 1 if state else 0
+        if state and (state.kind == "fatal" or failures >= _MOST_FAILED_POLLS):
+            return Stopped(
+                f"{members[0].provider}: cannot collect the batch {batch_id}: "
+                f"{state.message.rstrip('.')}. Run again to collect it."
+            )
+        await asyncio.sleep(max(pause, min(state.retry_after or 0, 600) if state else 0))
+        pause = min(pause * 1.25, _LONGEST_POLL)

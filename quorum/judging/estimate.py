@@ -7,7 +7,7 @@ from quorum.config.judge import JudgeConfig
 from quorum.evaluators.llm import LlmEvaluator
 from quorum.evaluators.registry import evaluator_for
 from quorum.judging.packing import packs_of
-from quorum.judging.prompts import request_for
+from quorum.judging.prompts import answer_room, request_for
 from quorum.llm.prices import cost, worst_cost
 from quorum.llm.providers.base import Usage
 from quorum.llm.tokens import typical_input, worst_usage
@@ -57,7 +57,7 @@ def estimate(config: JudgeConfig, questions: Iterable[Question]) -> CostEstimate
 
 def _of_pack(evaluator: LlmEvaluator, pack: list[Question]) -> CostEstimate:
     config, request = evaluator.config, request_for(evaluator, pack)
-    room = min(evaluator.room(pack), request.max_tokens)
+    room = min(answer_room(evaluator, pack), request.max_tokens)
     thinking = (request.max_tokens - room) * _TYPICAL_THINKING_SHARE if config.effort else 0
     typical = Usage(typical_input(request), round(room * _TYPICAL_SHARE + thinking))
     worst = worst_usage(request)

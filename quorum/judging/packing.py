@@ -36,7 +36,7 @@ def halves(pack: Pack) -> list[Pack]:
 def _filled(evaluator: LlmEvaluator, group: Pack) -> Iterator[Pack]:
     config = evaluator.config
     # The cap allows for the longest justifications; usual ones take under half of that.
-    most_room = 2 * config.max_tokens if config.max_tokens else evaluator.most_room
+    most_room = 2 * config.max_tokens if config.max_tokens else evaluator.most_pack_tokens
     pack: Pack = {}
     tokens = room = 0.0
     for key, question in group.items():

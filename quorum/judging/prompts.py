@@ -51,16 +51,21 @@ def ids_for(count: int) -> list[str]:
 def request_for(evaluator: LlmEvaluator, pack: Sequence[Question], cap_factor: int = 1) -> Request:
     """The call for questions that share a prompt. `cap_factor` widens the default output cap."""
     config, prompt = evaluator.config, evaluator.prompt(pack[0])
-    thinking = thinking_tokens(config.effort)
+    cap = thinking_tokens(config.effort) + answer_room(evaluator, pack)
     extra = {name for question in pack for name in question.extra or ()}
     rules = (rule for name, rule in _EXTRA_RULES.items() if name in extra)
     return Request(
         system="\n\n".join([prompt.system, *rules, *evaluator.coaching()]),
         messages=(("user", well_formed(_encode(list(map(_item, ids_for(len(pack)), pack))))),),
-        max_tokens=config.max_tokens or cap_factor * (thinking + evaluator.room(pack)),
+        max_tokens=config.max_tokens or cap_factor * cap,
         schema=prompt.schema,
         temperature=config.temperature,
     )
+
+
+def answer_room(evaluator: LlmEvaluator, pack: Sequence[Question]) -> int:
+    """The most output tokens that the answers should take, thinking aside."""
+    return sum(evaluator.prompt(question).member_tokens for question in pack)
 
 
 def _item(item_id: str, question: Question) -> dict[str, Any]:

@@ -3,12 +3,12 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from quorum.core.reasoning import after_reasoning
-from quorum.evaluators.llm import LlmEvaluator, word
+from quorum.evaluators.llm import Expected, LlmEvaluator, word
 from quorum.judging.prompts import ids_for
 from quorum.llm.providers.base import Reply
 from quorum.records.judgments import Member
@@ -26,9 +26,9 @@ class ReplyReader:
     """Reads the reply to one pack, and hands each valid member to `accept`."""
 
     evaluator: LlmEvaluator
-    # Judgment keys, in the order of the pack.
+    # Judgment keys, and what each answer must hold, in the order of the pack.
     keys: Sequence[str]
-    dimensions: Sequence[str]
+    expected: Sequence[Expected]
     accept: Accept
     answered: set[str] = field(default_factory=set)
     # Why some are not: "truncated", "refused", "empty" or "invalid".
@@ -40,10 +40,11 @@ class ReplyReader:
             return self.problem
         # Servers without structured output have stop reasons of their own, so a reply that is
         # "malformed" gets the same checks as any other.
-        keys = dict(zip(ids_for(len(self.keys)), self.keys, strict=True))
+        ids = ids_for(len(self.keys))
+        keys = dict(zip(ids, self.keys, strict=True))
         is_empty = not reply.text.strip()
         text = _sole_json(reply.reasoning or "") if is_empty else reply.text
-        members = parse_reply(text, keys, self.evaluator, self.dimensions)
+        members = parse_reply(text, self.evaluator, dict(zip(ids, self.expected, strict=True)))
         if is_empty and len(members) < len(keys):
             self.problem = "empty"
             return self.problem
@@ -65,15 +66,15 @@ def _sole_json(reasoning: str) -> str:
 
 
 def parse_reply(
-    text: str, ids: Collection[str], evaluator: LlmEvaluator, dimensions: Sequence[str]
+    text: str, evaluator: LlmEvaluator, expected: Mapping[str, Expected]
 ) -> dict[str, Member]:
-    """The valid members by id."""
+    """The valid members by id, of those that are expected."""
     entries = [(word(entry.get("id")), entry) for entry in _entries(text)]
     counts = Counter(item_id for item_id, _ in entries)
     members = {
-        item_id: evaluator.read(entry, dimensions)
+        item_id: evaluator.read(entry, expected[item_id])
         for item_id, entry in entries
-        if item_id in ids and counts[item_id] == 1
+        if item_id in expected and counts[item_id] == 1
     }
     return {item_id: member for item_id, member in members.items() if member}
 

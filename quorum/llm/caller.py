@@ -7,16 +7,13 @@ import random
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 
-from quorum.config.judge import Endpoint
 from quorum.llm.breaker import CircuitBreaker, Rejections
-from quorum.llm.budget import Budget
 from quorum.llm.limiter import Limiter, Slot
 from quorum.llm.metering import Meter, Reader
 from quorum.llm.providers.base import Fault, Provider, Reply, Request
 from quorum.llm.tokens import typical_input
 from quorum.records.calls import Hold
 from quorum.records.judgments import Missing, Stopped
-from quorum.store import Writer
 
 log = logging.getLogger(__name__)
 
@@ -38,44 +35,55 @@ class Attempts:
     strikes: int = 0
 
 
-class Caller:
-    """Build it inside a running event loop. It never raises for a provider's fault."""
+class Sender:
+    """Sends an endpoint's requests until it is stopped: a Caller at once, a Batcher in batches."""
 
-    def __init__(
-        self,
-        name: str,
-        endpoint: Endpoint,
-        provider: Provider,
-        writer: Writer | None = None,
-        budget: Budget | None = None,
-        limiter: Limiter | None = None,
-        has_stored_answers: bool = False,
-    ) -> None:
-        self._name = name
-        self._provider = provider
-        self._writer = writer
-        self._budget = budget
-        self._meter = Meter(name, endpoint)
-        self._limiter = limiter or Limiter()
-        self._limiter.configure(endpoint)
-        pack = getattr(endpoint, "pack", 1)
-        self._breaker = CircuitBreaker(pack)
-        self.rejections = Rejections(pack, has_stored_answers)
-        self._has_warned = False
-        # Requests that may yet succeed, those of them on the wire, and the wait for their news.
-        self._open = self._sending = 0
-        self._news = asyncio.Event()
-        self._time = asyncio.get_running_loop().time
-        self._waits: set[asyncio.Timeout] = set()
+    def __init__(self, meter: Meter, has_stored_answers: bool) -> None:
+        self._meter = meter
+        self._name = meter.name
+        self._pack = getattr(meter.endpoint, "pack", 1)
+        self.rejections = Rejections(self._pack, has_stored_answers)
         self.stopped: Stopped | None = None
 
     def stop(self, reason: str) -> None:
         """Calls in flight finish; every other request returns Stopped."""
+        self.stopped = self.stopped or Stopped(reason)
+
+    def _stop_if_store_failed(self) -> None:
+        """Nothing is paid for that could not be stored."""
+        if error := self._meter.journal.error:
+            self.stop(str(error))
+
+
+class Caller(Sender):
+    """Build it inside a running event loop. It never raises for a provider's fault."""
+
+    def __init__(
+        self,
+        meter: Meter,
+        provider: Provider,
+        limiter: Limiter | None = None,
+        has_stored_answers: bool = False,
+    ) -> None:
+        super().__init__(meter, has_stored_answers)
+        self._provider = provider
+        self._limiter = limiter or Limiter()
+        self._limiter.configure(meter.endpoint)
+        self._breaker = CircuitBreaker(self._pack)
+        self._has_warned = False
+        # The requests that may yet succeed, and those of them that are with the provider.
+        self._open = self._sending = 0
+        # Set when a request succeeds, none is left open, or the caller stops.
+        self._changed = asyncio.Event()
+        self._time = asyncio.get_running_loop().time
+        self._waits: set[asyncio.Timeout] = set()
+
+    def stop(self, reason: str) -> None:
         if self.stopped is None:
-            self.stopped = Stopped(reason)
+            super().stop(reason)
             for wait in self._waits:
                 wait.reschedule(-math.inf)
-            self._tell()
+            self._notify()
 
     async def call(
         self,
@@ -84,12 +92,10 @@ class Caller:
         attempts: Attempts | None = None,
         read: Reader | None = None,
     ) -> Reply | Missing | Stopped:
-        """The reply, whatever its `stop`; or Missing as too_long, rejected, transport or
-        rate_limited.
+        """The reply, or Missing as "too_long", "rejected", "transport" or "rate_limited".
 
-        `items` identify what the request is about. With several, a transport fault is
-        Missing after a try or two, so that the request can be split and its parts sent with
-        `attempts`.
+        `items` identify what the request is about. A request about several is Missing after one
+        or two transport faults, so that it can be split and its parts sent with `attempts`.
         """
         self._open += 1
         try:
@@ -99,7 +105,7 @@ class Caller:
         finally:
             self._open -= 1
             if not self._open:
-                self._tell()
+                self._notify()
         return await self._rejected(result, items) if isinstance(result, Fault) else result
 
     async def _rejected(self, fault: Fault, items: Collection[Hashable]) -> Missing | Stopped:
@@ -107,7 +113,7 @@ class Caller:
         if len(items) <= 1:
             rejected_at = self._time()
             while self._open and not self.stopped and self._breaker.last_good_start < rejected_at:
-                await self._news.wait()
+                await self._changed.wait()
             if not self.rejections.is_proven:
                 self.stop(f"{self._name}: {fault.message}")
             if not (self.stopped or self._has_warned):
@@ -115,9 +121,9 @@ class Caller:
                 log.warning("%s leaves out an item: %s", self._name, fault.message)
         return self.stopped or Missing("rejected")
 
-    def _tell(self) -> None:
-        self._news.set()
-        self._news = asyncio.Event()
+    def _notify(self) -> None:
+        self._changed.set()
+        self._changed = asyncio.Event()
 
     async def _retried(
         self,
@@ -175,15 +181,13 @@ class Caller:
             finally:
                 outcome = result or _INTERRUPTED
                 seconds = self._time() - started
-                call = self._meter.call(hold, outcome, len(items), attempts.calls, seconds, read)
-                if self._writer:
-                    self._writer.add([call])
+                call = self._meter.record(hold, outcome, len(items), attempts.calls, seconds, read)
             attempts.calls += 1
             self._observe(result, items, attempts, started)
         finally:
             self._limiter.release(slot, result)
-        if self._budget and hold.usd:
-            await self._budget.settle({hold.key: (call.usd or 0) + call.held_usd})
+        if hold.usd:
+            await self._meter.settle([call])
         return result
 
     async def _slot(self, tokens: int, repeat: bool) -> Slot | Stopped:
@@ -201,15 +205,13 @@ class Caller:
             self._waits.discard(wait)
 
     async def _reserve(self, hold: Hold) -> Stopped | None:
-        if self._writer and self._writer.error:
-            self.stop(str(self._writer.error))
-        if self._budget and hold.usd and not self.stopped:
-            granted = await self._budget.reserve([hold])
-            if isinstance(granted, Stopped):
+        self._stop_if_store_failed()
+        if self._meter.budget and hold.usd and not self.stopped:
+            if isinstance(granted := await self._meter.reserve([hold]), Stopped):
                 return granted
             await self._limiter.unpaused()
             if self.stopped:
-                await self._budget.settle({hold.key: None})
+                await self._meter.release([hold])
         return self.stopped
 
     async def _send(self, request: Request) -> Reply | Fault:
@@ -226,11 +228,12 @@ class Caller:
         attempts: Attempts,
         started: float,
     ) -> None:
+        """Tells the breakers of a result, and pauses or stops as they then advise."""
         breaker, now = self._breaker, self._time()
         if isinstance(result, Reply):
             breaker.succeeded(started, now)
             self.rejections.succeeded()
-            self._tell()
+            self._notify()
             return
         if result.kind == "fatal":
             if self.rejections.is_conclusive(result, items, alone=not self._sending):

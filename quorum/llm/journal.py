@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterable
 from contextlib import suppress
 
+from quorum.core.errors import QuorumError
 from quorum.records.base import Record
 from quorum.store import Store, Writer
 
@@ -12,14 +13,19 @@ class Journal:
     """A Writer for asyncio code. Without a store it drops what it is given."""
 
     def __init__(self, store: Store | None) -> None:
-        self.writer = Writer(store) if store else None
+        self._writer = Writer(store) if store else None
         self._added = self._durable = 0
         self._commit: asyncio.Task[None] | None = None
         self._hurry = asyncio.Event()
 
+    @property
+    def error(self) -> QuorumError | None:
+        """Why the store cannot be written to."""
+        return self._writer.error if self._writer else None
+
     def add(self, records: Iterable[Record]) -> None:
-        if self.writer:
-            self.writer.add(records)
+        if self._writer:
+            self._writer.add(records)
             self._added += 1
 
     async def commit(self, linger: float = 0) -> None:
@@ -28,16 +34,16 @@ class Journal:
         Raises QuorumError if the store cannot be written to.
         """
         needed = self._added
-        while self.writer and self._durable < needed:
+        while self._writer and self._durable < needed:
             if not linger:
                 self._hurry.set()
             if self._commit is None or self._commit.done():
-                self._commit = asyncio.create_task(self._flush(self.writer, linger))
+                self._commit = asyncio.create_task(self._flush(self._writer, linger))
             await asyncio.shield(self._commit)
 
     async def close(self) -> None:
-        if self.writer:
-            await asyncio.to_thread(self.writer.close)
+        if self._writer:
+            await asyncio.to_thread(self._writer.close)
 
     async def _flush(self, writer: Writer, linger: float) -> None:
         with suppress(TimeoutError):

@@ -1,17 +1,20 @@
-"""Prices a call at its worst case before it is sent, and at its usage afterwards."""
+"""Pays for calls: holds the worst case before each is sent, and charges its usage afterwards."""
 
 import logging
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields, replace
 from operator import attrgetter
 
 from quorum.config.judge import Endpoint, JudgeConfig
 from quorum.core.text import well_formed
+from quorum.llm.budget import Budget
+from quorum.llm.journal import Journal
 from quorum.llm.prices import cost, worst_cost
 from quorum.llm.providers.base import Fault, Reply, Request, Usage
 from quorum.llm.tokens import least_input, least_tokens, worst_usage
 from quorum.records.calls import Call, Hold
+from quorum.records.judgments import Stopped
 
 log = logging.getLogger(__name__)
 
@@ -25,9 +28,20 @@ _counts = attrgetter(*(field.name for field in fields(Usage)))
 
 
 class Meter:
-    def __init__(self, name: str, endpoint: Endpoint, batch: bool = False) -> None:
-        self._name = name
-        self._endpoint = endpoint
+    """The accounts of one judge or hosted candidate. `batch`: its calls have the batch price."""
+
+    def __init__(
+        self,
+        name: str,
+        endpoint: Endpoint,
+        journal: Journal | None = None,
+        budget: Budget | None = None,
+        batch: bool = False,
+    ) -> None:
+        self.name = name
+        self.endpoint = endpoint
+        self.journal = journal or Journal(None)
+        self.budget = budget
         self._batch = batch
         self._owner = endpoint.fingerprint if isinstance(endpoint, JudgeConfig) else name
         # Above 1 once a server has billed more than the worst case, as by ignoring the cap.
@@ -37,17 +51,37 @@ class Meter:
     def hold(self, request: Request) -> Hold:
         """A new call's key and worst case, which is 0 where the price is unknown."""
         worst = worst_usage(request)
-        usd = worst_cost(self._endpoint, worst.input_tokens, worst.output_tokens, batch=self._batch)
+        usd = worst_cost(self.endpoint, worst.input_tokens, worst.output_tokens, batch=self._batch)
         return Hold(
             key=uuid.uuid4().hex,
-            provider=self._name,
+            provider=self.name,
             owner=self._owner,
             usd=(usd or 0) * self._overrun,
             least_input_tokens=least_input(request),
         )
 
+    async def reserve(self, holds: Sequence[Hold]) -> int | Stopped:
+        """How many of these calls the budget allows now. It waits until the first one fits."""
+        return await self.budget.reserve(holds) if self.budget else len(holds)
+
+    async def settle(self, calls: Iterable[Call]) -> None:
+        """Replaces the calls' holds with what they cost."""
+        await self._settle({call.key: (call.usd or 0) + call.held_usd for call in calls})
+
+    async def release(self, holds: Iterable[Hold]) -> None:
+        """Frees the holds of calls that never went out."""
+        await self._settle({hold.key: None for hold in holds})
+
+    async def forfeit(self, holds: Iterable[Hold]) -> None:
+        """Counts the holds as spent, as the calls' cost is not known."""
+        await self._settle({hold.key: hold.usd for hold in holds})
+
+    async def _settle(self, costs: dict[str, float | None]) -> None:
+        if self.budget:
+            await self.budget.settle(costs)
+
     def checked(self, hold: Hold, result: Reply | Fault) -> Reply | Fault:
-        """The result without usage that cannot be true. With absurd usage, it is unreadable."""
+        """The result, less its usage if that is implausible. Absurd usage makes it a fault."""
         if isinstance(result, Fault) or not result.billed:
             return result
         if (usage := result.usage) is not None:
@@ -60,38 +94,39 @@ class Meter:
             log.warning(
                 "%s sent a reply whose token counts are absent or cannot be true. "
                 "Such calls count at their worst case.",
-                self._name,
+                self.name,
             )
         return replace(result, usage=None)
 
-    def call(
+    def record(
         self,
         hold: Hold,
         result: Reply | Fault,
         n_items: int,
         retry: int,
         seconds: float,
-        read: Reader | None,
+        read: Reader | None = None,
     ) -> Call:
-        """The record of a `checked` result."""
+        """Prices a `checked` result, has `read` read it, and stores the call."""
         call = Call(
             key=hold.key,
-            provider=self._name,
-            model=self._endpoint.model,
+            provider=self.name,
+            model=self.endpoint.model,
             n_items=n_items,
             retry=retry,
             batch=self._batch,
             seconds=seconds,
         )
         if isinstance(result, Fault):
-            call.usd = cost(self._endpoint, Usage())
+            call.usd = cost(self.endpoint, Usage())
             call.held_usd = hold.usd if result.may_be_billed else 0
             call.error = well_formed(f"{result.kind}: {result.message}")
-            return call
-        call.model_version = result.model_version
-        call.raw_reply = well_formed(result.text or result.reasoning or "")
-        call.error = read(result, call.key) if read else None
-        self._charge(call, hold, result.usage)
+        else:
+            call.model_version = result.model_version
+            call.raw_reply = well_formed(result.text or result.reasoning or "")
+            call.error = read(result, call.key) if read else None
+            self._charge(call, hold, result.usage)
+        self.journal.add([call])
         return call
 
     def _charge(self, call: Call, hold: Hold, usage: Usage | None) -> None:
@@ -100,7 +135,7 @@ class Meter:
         usage = usage or Usage()
         call.input_tokens, call.cached_tokens = usage.input_tokens, usage.cached_tokens
         call.output_tokens, call.thinking_tokens = usage.output_tokens, usage.thinking_tokens
-        call.usd = cost(self._endpoint, usage, batch=self._batch)
+        call.usd = cost(self.endpoint, usage, batch=self._batch)
         if call.usd and 0 < hold.usd < call.usd:
             self._overrun = max(self._overrun, 1.1 * call.usd / hold.usd)
 

@@ -1,6 +1,6 @@
 """Requests to paid APIs, and the money set aside for them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from quorum.records.base import Record
 
@@ -69,6 +69,8 @@ class BatchMember(Record):
     judgment_keys: list[str]
     # Empty for a pairwise pack.
     dimensions: list[str]
+    # Of a graded pack: for each question, JSON of its criteria's choices.
+    choices: list[str] = field(default_factory=list)
     retry: int
     # The most it can cost.
     usd: float

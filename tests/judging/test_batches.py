@@ -3,7 +3,9 @@ import math
 
 import pytest
 
+from quorum.config.criteria import choices_in
 from quorum.core.errors import QuorumError
+from quorum.evaluators.severity import severity_question
 from quorum.judging import batch_queue, batches, collector
 from quorum.judging.judge import open_judge
 from quorum.llm.budget import Ledger, unsettled_usd
@@ -36,17 +38,29 @@ def test_a_round_is_one_batch_at_half_price(provider, store):
     assert half == pytest.approx(full / 2)
 
 
+async def interrupted(config, questions, store):
+    async with open_judge(config, None, store) as judge:
+        asking = asyncio.create_task(ask_in_looks(judge, questions))
+        while not store.read(BatchMember):
+            await asyncio.sleep(0.02)
+    return await asking
+
+
+def test_a_resumed_run_reads_a_batch_of_questions_on_severity(store):
+    questions = list(map(severity_question, pairs(3)))
+    with Server(batch_polls=math.inf) as server:
+        asyncio.run(interrupted(server.judge(batch=True), questions, store))
+        server.batch_polls = 0
+        answers = ask(server.judge(batch=True), questions, store)
+        assert len(server.calls()) == 1
+    assert [list(choices_in(answer.scores)) for answer in answers] == [["serious"]] * 3
+
+
 @pytest.mark.parametrize("batch_on_resume", [True, False])
 def test_a_resumed_run_collects_its_batch_however_it_packs(batch_on_resume, store):
-    async def interrupted(config):
-        async with open_judge(config, None, store) as judge:
-            asking = asyncio.create_task(ask_in_looks(judge, pairs(40)))
-            while not store.read(BatchMember):
-                await asyncio.sleep(0.02)
-        return await asking
-
     with Server(batch_polls=math.inf) as server:
-        assert set(verdicts(asyncio.run(interrupted(server.judge(batch=True))))) == {"stopped"}
+        answers = asyncio.run(interrupted(server.judge(batch=True), pairs(40), store))
+        assert set(verdicts(answers)) == {"stopped"}
         assert unsettled_usd(store)["openai"] > 0
         server.batch_polls = 0
         shuffled = pairs(40)[::2] + pairs(40)[1::2]

@@ -6,16 +6,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from quorum.config.judge import JudgeConfig
-from quorum.evaluators.rubric import RubricJudge
+from quorum.evaluators.llm import Expected
+from quorum.evaluators.rubric import RubricEvaluator
 from quorum.judging.replies import parse_reply
 
-JUDGE = RubricJudge(JudgeConfig(name="j", provider="openai", model="m"))
+JUDGE = RubricEvaluator(JudgeConfig(name="j", provider="openai", model="m"))
 IDS = ["1", "2", "3"]
 ONE = '{"results": [{"id": "1", "justification": "ok", "winner": "B", "confidence": "HIGH"}]}'
 
 
+def parsed(text, ids=IDS, dimensions=()):
+    return parse_reply(text, JUDGE, dict.fromkeys(ids, Expected(dimensions)))
+
+
 def winners(text, ids=IDS):
-    return {item_id: member.winner for item_id, member in parse_reply(text, ids, JUDGE, ()).items()}
+    return {item_id: member.winner for item_id, member in parsed(text, ids).items()}
 
 
 def reply(*members):
@@ -49,8 +54,13 @@ def test_members_are_matched_by_id():
     [(4, 4), ("4", 4), (4.0, 4), *((v, None) for v in (90, 0, 4.5, float("nan"), True, None, ""))],
 )
 def test_a_score_off_the_scale_is_missing_not_clamped(value, expected):
-    members = parse_reply(reply({"id": "1", "x": value, "y": 2}), IDS, JUDGE, ["x", "y"])
+    members = parsed(reply({"id": "1", "x": value, "y": 2}), dimensions=["x", "y"])
     assert [m.scores for m in members.values()] == ([{"x": expected, "y": 2}] if expected else [])
+
+
+def test_a_dimension_of_any_name_is_read_as_a_score():
+    name = '{"serious": ["yes", "no"]}'
+    assert parsed(reply({"id": "1", name: 4}), dimensions=[name])["1"].scores == {name: 4}
 
 
 @pytest.mark.parametrize(
@@ -103,7 +113,7 @@ _MEMBERS = st.fixed_dictionaries(
 def test_any_reply_gives_only_valid_verdicts(others, prose):
     """One sound member stands among the others, so that there is always a verdict to check."""
     sent = [{"id": "1", "winner": "A", "justification": "\ud83d"}, *others]
-    members = parse_reply(prose + reply(*sent) + prose, IDS, JUDGE, ())
+    members = parsed(prose + reply(*sent) + prose)
 
     objects = [each for each in sent if isinstance(each, dict)]
     named = [(str(each["id"]), each["winner"]) for each in objects if "id" in each]

@@ -10,6 +10,7 @@ import pytest
 from quorum.config.judge import Endpoint
 from quorum.core.errors import QuorumError
 from quorum.llm.caller import Caller
+from quorum.llm.metering import Meter
 from quorum.llm.providers.base import Request
 from quorum.llm.providers.registry import api_key_for, build_provider
 from tests.support.server import Inject, Server
@@ -45,7 +46,9 @@ def test_a_package_adds_a_provider_that_is_retried(install, monkeypatch):
 
     async def ask():
         provider = build_provider(ACME, api_key_for(ACME))
-        reply = await Caller("acme", ACME, provider).call(Request(None, (("user", "Hi"),), 50))
+        reply = await Caller(Meter("acme", ACME), provider).call(
+            Request(None, (("user", "Hi"),), 50)
+        )
         await provider.close()
         return reply
 

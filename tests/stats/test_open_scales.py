@@ -5,11 +5,11 @@ import math
 import numpy as np
 from pydantic import TypeAdapter
 
-from quorum.evaluators.mqm import MqmJudge
+from quorum.evaluators.mqm import MqmEvaluator
 from quorum.stats import means
 from quorum.tables.declarations import Traits
 
-SCALE = MqmJudge.traits.main_measure.scale
+SCALE = MqmEvaluator.traits.main_measure.scale
 
 
 def series(*values):
@@ -33,6 +33,6 @@ def test_a_difference_on_an_open_scale_has_no_bound():
 
 def test_an_open_end_is_null_in_json():
     adapter = TypeAdapter(Traits)
-    written = adapter.dump_json(MqmJudge.traits)
+    written = adapter.dump_json(MqmEvaluator.traits)
     assert b'"scale":[null,0' in written
-    assert adapter.validate_json(written) == MqmJudge.traits
+    assert adapter.validate_json(written) == MqmEvaluator.traits

@@ -127,14 +127,9 @@ def registration(provider: str) -> Registration:
     return entry
 
 
-def batch_limits(endpoint: Endpoint) -> BatchLimits | None:
-    """None where the provider has no batch API."""
-    return registration(endpoint.provider).batch
-
-
 def require_batch_api(judge: JudgeConfig) -> None:
-    """Refuses an unknown provider, and `batch=true` for one that takes no batches."""
-    if batch_limits(judge) is None and judge.batch:
+    """Refuses `batch=true` for a provider that takes no batches."""
+    if judge.batch and not registration(judge.provider).batch:
         raise QuorumError(
             f"The provider {judge.provider} has no batch API. Set judge.{judge.name}.batch=false."
         )

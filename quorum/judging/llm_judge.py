@@ -1,19 +1,25 @@
-"""Getting an answer for every item of a pack: asking again, splitting, and giving up."""
+"""A judge that is an LLM: sending each pack, asking again, splitting it, and giving up."""
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from quorum.evaluators.llm import LlmEvaluator
-from quorum.judging.answers import Answers
+from quorum.judging.base import GRACE_SECONDS, BaseJudge
 from quorum.judging.batches import Batcher
+from quorum.judging.cache import JudgmentCache
+from quorum.judging.collector import collect, expected_of
 from quorum.judging.packing import Pack, halves, packs_of
 from quorum.judging.prompts import request_for
 from quorum.judging.replies import ReplyReader
-from quorum.llm.budget import OverBudget
+from quorum.llm.budget import Budget, OverBudget
 from quorum.llm.caller import Attempts, Caller
-from quorum.llm.providers.base import Reply
+from quorum.llm.journal import Journal
+from quorum.llm.limiter import Limiter
+from quorum.llm.metering import Meter
+from quorum.llm.providers.base import BatchProvider, Provider, Reply
+from quorum.records.calls import BatchMember
 from quorum.records.judgments import Missing, Question, Stopped
 
 # Were a fifth of all replies bad at random, one item in two million would meet this many.
@@ -27,6 +33,8 @@ _WIDEST_CAP_FACTOR = 4
 
 @dataclass(frozen=True, slots=True)
 class _Try:
+    """A pack, or a part of one, that is yet to be answered."""
+
     pack: Pack
     attempts: Attempts
     # Set once every pack that was asked before this one has its answers.
@@ -38,27 +46,75 @@ class _Try:
         return replace(self, pack=pack, attempts=replace(self.attempts))
 
 
-class PackSolver:
-    def __init__(self, evaluator: LlmEvaluator, sender: Caller | Batcher, answers: Answers) -> None:
+class LlmJudge(BaseJudge):
+    def __init__(
+        self,
+        evaluator: LlmEvaluator,
+        cache: JudgmentCache | None,
+        journal: Journal,
+        provider: Provider,
+        budget: Budget | None,
+        limiter: Limiter,
+        earlier_batches: Sequence[Sequence[BatchMember]],
+    ) -> None:
+        super().__init__(config := evaluator.config, cache, journal)
         self._evaluator = evaluator
-        self._sender = sender
-        self._answers = answers
-        self._bad_run = 0
-        self._given_up = 0
+        has_stored_answers = bool(cache and cache.has_stored_answers)
+        batch_meter = Meter(config.name, config, journal, budget, batch=True)
+        self._sender: Caller | Batcher
+        if config.batch:
+            assert isinstance(provider, BatchProvider)
+            self._sender = Batcher(config, batch_meter, provider, self._start, has_stored_answers)
+        else:
+            meter = Meter(config.name, config, journal, budget)
+            self._sender = Caller(meter, provider, limiter, has_stored_answers)
+        for members in earlier_batches:
+            assert isinstance(provider, BatchProvider)
+            task = self._start(self._collect(provider, batch_meter, members))
+            self._collections.update((key, task) for m in members for key in m.judgment_keys)
+        # Replies in a row that answered nothing, and items that failed in a pack of their own.
+        self._bad_run = self._given_up = 0
         self._has_answered = False
+        # Each pack's `is_oldest`, in the order of asking.
         self._unsolved: OrderedDict[asyncio.Event, None] = OrderedDict()
         self._last_dollars = asyncio.Lock()
 
-    def packs(self, questions: Pack) -> Iterable[Pack]:
+    def _stop(self, reason: str) -> None:
+        super()._stop(reason)
+        self._sender.stop(reason)
+
+    async def _wind_down(self) -> float:
+        if not isinstance(self._sender, Batcher):
+            return GRACE_SECONDS
+        await self._sender.finish_submitting()
+        # A batch takes hours, and the next start of the run collects it.
+        return 0
+
+    async def _collect(
+        self, provider: BatchProvider, meter: Meter, members: Sequence[BatchMember]
+    ) -> None:
+        """Collects a batch that an earlier start of the run submitted."""
+        # Other calls may then wait for the money that it frees.
+        await meter.reserve([member.hold for member in members])
+        readers = [
+            ReplyReader(self._evaluator, m.judgment_keys, expected_of(m), self._accept)
+            for m in members
+        ]
+        if isinstance(results := await collect(provider, meter, members, readers), Stopped):
+            self._stop(results.reason)
+        for member in members:
+            for key in member.judgment_keys:
+                self._collections.pop(key, None)
+
+    def _packs(self, questions: Pack) -> Iterable[Pack]:
         return packs_of(self._evaluator, questions)
 
-    async def solve(self, pack: Pack) -> None:
-        """Returns when each of the pack's questions has an answer of some kind."""
+    async def _solve(self, pack: Pack) -> None:
         is_oldest = asyncio.Event()
         self._unsolved[is_oldest] = None
         self._tell_oldest()
         try:
-            await self._solve(_Try(pack, Attempts(), is_oldest))
+            await self._keep_trying(_Try(pack, Attempts(), is_oldest))
         finally:
             del self._unsolved[is_oldest]
             self._tell_oldest()
@@ -67,12 +123,12 @@ class PackSolver:
         if self._unsolved:
             next(iter(self._unsolved)).set()
 
-    async def _solve(self, attempt: _Try) -> None:
+    async def _keep_trying(self, attempt: _Try) -> None:
         rest = await self._try(attempt)
         if isinstance(rest, OverBudget):
             rest = await self._use_up_budget(attempt)
         if rest:
-            await asyncio.gather(*map(self._solve, rest))
+            await asyncio.gather(*map(self._keep_trying, rest))
 
     async def _use_up_budget(self, attempt: _Try) -> list[_Try]:
         """A pack's worst case may not fit where its parts' would. One pack at a time tries so."""
@@ -89,7 +145,7 @@ class PackSolver:
                     parts += [part.of(half) for half in reversed(halves(part.pack))]
                 else:
                     self._sender.stop(outcome.reason)
-                    self._answers.fail(part.pack, Stopped(outcome.reason))
+                    self._fail(part.pack, Stopped(outcome.reason))
             return rest
 
     async def _try(self, attempt: _Try) -> list[_Try] | OverBudget:
@@ -97,30 +153,31 @@ class PackSolver:
         pack = attempt.pack
         questions = list(pack.values())
         request = request_for(self._evaluator, questions, attempt.cap_factor)
-        dimensions = self._evaluator.dimensions(questions)
-        reading = ReplyReader(self._evaluator, list(pack), dimensions, self._answers.accept)
+        expected = [self._evaluator.prompt(question).expected for question in questions]
+        reader = ReplyReader(self._evaluator, list(pack), expected, self._accept)
         subjects = [_subject(question) for question in questions]
-        result = await self._sender.call(request, subjects, attempt.attempts, reading)
+        result = await self._sender.call(request, subjects, attempt.attempts, reader)
         if isinstance(result, OverBudget):
             return result
         if isinstance(result, Reply):
-            return self._after_reply(attempt, reading)
+            return self._after_reply(attempt, reader)
         if isinstance(result, Missing) and len(pack) > 1:
             # Single items soonest show whether a provider that rejects one pack rejects anything.
             singly = result.reason == "rejected" and self._sender.rejections.is_in_doubt
             parts = [{key: pack[key]} for key in pack] if singly else halves(pack)
             return [attempt.of(part) for part in parts]
-        self._answers.fail(pack, result)
+        self._fail(pack, result)
         return []
 
-    def _after_reply(self, attempt: _Try, reading: ReplyReader) -> list[_Try]:
-        self._has_answered |= bool(reading.answered)
-        self._bad_run = 0 if reading.answered else self._bad_run + 1
-        if reading.problem is None:
+    def _after_reply(self, attempt: _Try, reader: ReplyReader) -> list[_Try]:
+        """The parts in which to ask again for what the reply left unanswered."""
+        self._has_answered |= bool(reader.answered)
+        self._bad_run = 0 if reader.answered else self._bad_run + 1
+        if reader.problem is None:
             return []
-        left = {key: q for key, q in attempt.pack.items() if key not in reading.answered}
+        left = {key: q for key, q in attempt.pack.items() if key not in reader.answered}
         alone = len(attempt.pack) == 1
-        widen = 2 if reading.problem == "truncated" and len(left) <= 2 else 1
+        widen = 2 if reader.problem == "truncated" and len(left) <= 2 else 1
         attempt = replace(
             attempt,
             bad_replies=attempt.bad_replies + 1,
@@ -130,7 +187,7 @@ class PackSolver:
         hopeless = not self._has_answered and self._given_up >= _HOPELESS_ITEMS
         if hopeless or (alone and attempt.bad_replies >= allowed):
             self._given_up += alone
-            self._answers.fail(left, Missing(reading.problem))
+            self._fail(left, Missing(reader.problem))
             return []
         already_smaller = 2 * len(left) <= len(attempt.pack)
         return [attempt.of(part) for part in ([left] if already_smaller else halves(left))]

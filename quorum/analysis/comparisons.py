@@ -24,7 +24,7 @@ from quorum.core.grouping import grouped
 from quorum.stats.multiplicity import benjamini_hochberg
 from quorum.stats.ppi import FEWEST_LABELS
 from quorum.stopping.comparisons import Comparison
-from quorum.stopping.intervals import conclude
+from quorum.stopping.conclusions import conclude
 from quorum.stopping.panel import panel_sample, rotated_sample
 from quorum.stopping.sample import Sample
 from quorum.tables.results import SCHEMA, judgments_of

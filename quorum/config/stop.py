@@ -16,19 +16,13 @@ if TYPE_CHECKING:
 MAX_MISSING = 0.1
 # What a run records of its own history, and users cannot set.
 RECORDED = ("earlier_caps", "estimator")
-# A rule checks its own settings, so it is found by name, as another package's is.
-RULES: "Registry[type[StopRule]]" = Registry(
-    "stop rule",
-    "quorum.stop_rules",
-    {
-        "precision": "quorum.stopping.precision:Precision",
-        "decide": "quorum.stopping.rule:StopRule",
-        "gate": "quorum.stopping.gate:Gate",
-        "rank": "quorum.stopping.ranking:Rank",
-        "best": "quorum.stopping.best:Best",
-        "all": "quorum.stopping.precision:All",
-    },
-)
+
+
+def stop_rules() -> "Registry[type[StopRule]]":
+    """A rule has defaults and checks of its own, so settings import the rules, on first use."""
+    from quorum.stopping.registry import RULES
+
+    return RULES
 
 
 class StopConfig(Settings):
@@ -54,21 +48,21 @@ class StopConfig(Settings):
     skip_second_on_tie: bool = False
     # The lower caps under which this run ran before, oldest first. Filled in on resuming.
     earlier_caps: tuple[int, ...] = ()
-    # What the rule's looks take their intervals from. A run keeps that of the release that started
-    # it, so that what it finished stays finished. Its figures are always the jackknife's.
+    # The estimator behind the intervals on which the rule stops. A run keeps the one that it began
+    # with, so that it stops where it did. Reported figures always use the jackknife.
     estimator: Literal["jackknife", "design_effect", "independent"] = "jackknife"
 
     @property
     def traits(self) -> "type[StopRule]":
         """The rule's class."""
-        return RULES.find(self.rule)
+        return stop_rules().find(self.rule)
 
     @model_validator(mode="before")
     @classmethod
     def _with_defaults_of_rule(cls, data: Any) -> Any:
         if not isinstance(data, Mapping) or "rule" not in data:
             return data
-        return {**RULES.find(str(data["rule"])).defaults(data), **data}
+        return {**stop_rules().find(str(data["rule"])).defaults(data), **data}
 
     @model_validator(mode="after")
     def _suits_rule(self) -> Self:

@@ -27,7 +27,7 @@ from quorum.sequential.loop import (
     stop_rules,
 )
 from quorum.stopping.comparisons import Comparison, Conclusion, Outcomes
-from quorum.stopping.intervals import conclude_share
+from quorum.stopping.conclusions import conclude_share
 from quorum.store import Store
 from quorum.store.uses import Answers, UsedAnswers, output_gaps, used_items, used_outputs
 from quorum.tables.results import CHECKS

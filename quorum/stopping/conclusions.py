@@ -5,14 +5,16 @@ from typing import Any
 
 from quorum.config.stop import MAX_MISSING, StopConfig
 from quorum.core.wording import listed
+from quorum.stats.arrays import Codes
 from quorum.stats.wilson import Bound, Interval
-from quorum.stopping.comparisons import Conclusion, Note, Status
-from quorum.stopping.frame import Evidence
+from quorum.stopping.comparisons import Conclusion, Note, Outcomes, Status
+from quorum.stopping.frame import Evidence, SamplingFrame
 from quorum.stopping.schedule import Schedule
 
 _OVERSTATED = Note(
     "overstated", "Sampling stopped on seeing a winner, so the win rate tends to overstate the gap."
 )
+_SHARE = Note("judge_share", "Sampling ended on the answer over all judges, not on this share.")
 # Past this, the number is a guess at a gap too small to matter.
 _MOST_ITEMS_WORTH_NAMING = 100_000
 # A note says why an interval is wide once the evidence is worth less than this share of its count.
@@ -67,6 +69,26 @@ def conclusion(
         too_much_missing=withheld is not None,
         worst_case=seen.worst_case(z) if seen.counts.missing else None,
         notes=tuple(filter(None, notes)),
+    )
+
+
+def conclude(
+    frame: SamplingFrame, outcomes: Outcomes, finished: bool, if_cut_short: Note | None = None
+) -> Conclusion:
+    """One comparison's conclusion. It is cut short if its own rule would have gone on."""
+    seen, schedule = Evidence([frame], [outcomes]), frame.schedule
+    z = schedule.z(seen.n) if finished or not seen.n else schedule.unplanned_z(seen.n)
+    short = if_cut_short and finished and seen.n < schedule.limit and not is_settled(schedule, seen)
+    return conclusion(seen, schedule, z=z, finished=finished, note=if_cut_short if short else None)
+
+
+def conclude_share(
+    frame: SamplingFrame, positions: Codes, outcomes: Outcomes, whole: Conclusion
+) -> Conclusion:
+    """Some judges' share of a rotating panel's items. The whole's critical value holds for it."""
+    seen = Evidence([frame.take(positions)], [outcomes[positions]])
+    return conclusion(
+        seen, frame.schedule, z=whole.z, finished=whole.finished, stopped_on_it=False, note=_SHARE
     )
 
 

@@ -18,9 +18,9 @@ from quorum.stats.noninferiority import score_statistic
 from quorum.stats.stopping import PassedLook
 from quorum.stats.wilson import tally
 from quorum.stopping.comparisons import Conclusion, Outcomes, Status
+from quorum.stopping.conclusions import conclude
 from quorum.stopping.frame import SamplingFrame
 from quorum.stopping.gate_tests import GateTests, HarmTest, MarginTest, one_sided_z
-from quorum.stopping.intervals import conclude
 from quorum.stopping.rule import StopRule
 
 _MARGIN, _LEAST_MARGIN, _HARM = 0.1, 0.01, 0.05

@@ -8,7 +8,7 @@ import numpy as np
 from quorum.config.judge import PANEL
 from quorum.stats.wilson import tally
 from quorum.stopping.comparisons import Conclusion, Note, Outcomes
-from quorum.stopping.intervals import conclude, conclude_share
+from quorum.stopping.conclusions import conclude, conclude_share
 from quorum.stopping.rule import conclude_from, rules_over
 from quorum.stopping.sample import Sample
 

@@ -12,9 +12,8 @@ from quorum.stats.bradley_terry import Graph
 from quorum.stats.jackknife import effective_count, student
 from quorum.stats.ordering import Ordering, ordering
 from quorum.stopping.comparisons import Conclusion, Note, Outcomes
-from quorum.stopping.conclusions import is_settled
+from quorum.stopping.conclusions import conclude, is_settled
 from quorum.stopping.frame import Evidence
-from quorum.stopping.intervals import conclude
 from quorum.stopping.rule import StopRule
 
 _SETTLED = Note(

@@ -14,9 +14,8 @@ from quorum.core.grouping import grouped
 from quorum.stats.stopping import PassedLook
 from quorum.stats.wilson import Bound, wilson_bounds
 from quorum.stopping.comparisons import Comparison, Conclusion, Note, Outcomes
-from quorum.stopping.conclusions import is_settled, within_margin
+from quorum.stopping.conclusions import conclude, is_settled, within_margin
 from quorum.stopping.frame import Evidence, SamplingFrame
-from quorum.stopping.intervals import conclude
 from quorum.stopping.released import RELEASED
 from quorum.stopping.schedule import Schedule, joint_schedule
 

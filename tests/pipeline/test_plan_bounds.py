@@ -6,13 +6,13 @@ import random
 
 import pytest
 
-from quorum.config.stop import RULES
 from quorum.llm.budget import paid_calls
 from quorum.pipeline.execute import Interruption
 from quorum.pipeline.forecast import forecast
 from quorum.pipeline.preflight import check_access
 from quorum.pipeline.prepare import prepare
 from quorum.pipeline.run import begin, execute
+from quorum.stopping.registry import RULES
 from tests.support.server import by_length
 
 PROTOCOLS = ["pairwise", "score", "esa", "mqm", "grade"]

@@ -22,7 +22,7 @@ from quorum.config.compose.rivals import with_rivals
 from quorum.config.dataset import DATASETS, DatasetConfig
 from quorum.config.judge import JudgeConfig
 from quorum.config.run import RunConfig, StratumStop
-from quorum.config.stop import RECORDED, RULES, StopConfig
+from quorum.config.stop import RECORDED, StopConfig, stop_rules
 from quorum.config.task import Task
 from quorum.config.task_files import load_task
 from quorum.core.errors import QuorumError, unknown
@@ -210,8 +210,9 @@ def _with_rule(own: Layer, files: ConfigFiles) -> Layer:
         return own
     known = files.groups["stop"]
     name = known_name(str(own["rule"]), known)
-    if name not in known and (name := known_name(name, RULES)) not in RULES:
-        raise unknown("stop rule", name, {*known, *RULES})
+    rules = stop_rules()
+    if name not in known and (name := known_name(name, rules)) not in rules:
+        raise unknown("stop rule", name, {*known, *rules})
     file = files.option("stop", name)
     rule = str(file.get("rule", files.defaults["stop"] if name in known else name))
     return files.option("stop", rule) | file | own | {"rule": rule}

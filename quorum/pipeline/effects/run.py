@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from quorum.config.stop import RULES, StopConfig
+from quorum.config.stop import StopConfig
 from quorum.core.languages import spellings
 from quorum.pipeline.effects.base import Effect, Scope, changed
+from quorum.stopping.registry import RULES
 
 # The stop keys that only some rules read.
 _OF_SOME_RULES = ("half_width", "mean_items", "look", "harm")

@@ -1,6 +1,7 @@
 """A comparison's row of the report, with the samples that it was computed from."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from quorum.analysis import pooling
 from quorum.analysis.calibration.tiers import TierEvidence
@@ -15,8 +17,8 @@ from quorum.analysis.comparison_result import ComparisonResult, Look, Outcome
 from quorum.analysis.signature import Settings, merged, signature
 from quorum.stats.ppi import Labelled
 from quorum.stats.wilson import Interval
+from quorum.stats.win_rates import Verdicts, win_rate
 from quorum.stopping.sample import Sample
-from quorum.tables.results import judgments_of
 
 Fields = dict[str, Any]
 
@@ -90,10 +92,14 @@ def finding(
 
 
 def _looks(sample: Sample) -> list[Look]:
+    """The win rate as items came in, at some of the stop rule's looks."""
     seen, schedule, end = sample.observed, sample.schedule, sample.conclusion
     look = schedule.stop.look
     step = look * max(math.ceil(seen.n / look / _MOST_LOOKS), 1)
-    rates = ((n, seen.first(n).rate) for n in range(step, seen.n, step))
+    outcomes, clusters = seen.verdicts[0].outcomes, seen.verdicts[0].clusters
+    rates = (
+        (n, win_rate([Verdicts(outcomes[:n], clusters[:n])])) for n in range(step, seen.n, step)
+    )
     looks = [Look(n, rate.rate, *rate.interval(schedule.z(n))) for n, rate in rates if rate]
     if seen.rate and end.ci_low is not None and end.ci_high is not None:
         looks.append(Look(seen.n, seen.rate.rate, end.ci_low, end.ci_high))
@@ -164,11 +170,14 @@ def _outcome(model: str, found: pooling.Overall) -> Outcome:
 
 
 def reasons_of(results: pa.Table) -> Fields:
-    def counts(column: pa.ChunkedArray) -> dict[str, int]:
-        found = column.drop_null().value_counts()
-        return dict(sorted(zip(*(part.to_pylist() for part in found.flatten()), strict=True)))
+    """Why pairs were tied or are missing, and the model versions that the replies named."""
 
-    versions = judgments_of(results)["model_version"].unique().to_pylist()
+    def counts(column: pa.ChunkedArray) -> dict[str, int]:
+        given = column.drop_null().to_pylist() if column.null_count < len(column) else ()
+        return Counter(sorted(given))
+
+    judgments = pc.list_flatten(results["judgments"])
+    versions = pc.struct_field(judgments, "model_version").unique().to_pylist()
     return {
         "tie_reasons": counts(results["tie_reason"]),
         "missing_reasons": counts(results["error"]),

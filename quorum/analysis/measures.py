@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from quorum.analysis.corrected_means import corrected_mean
+from quorum.analysis.corrected import corrected_mean
 from quorum.analysis.rows import ALL, MeasureRow
 from quorum.config.judge import PEOPLE
 from quorum.core.grouping import grouped

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from quorum.analysis.findings import DraftRow
 from quorum.analysis.rankings.corpus import by_corpus_metric
 from quorum.analysis.rankings.means import by_checks, by_scores
-from quorum.analysis.rankings.ranking import Ranking, Scope, heading
+from quorum.analysis.rankings.ranking import Ranking, RankingScope, heading
 from quorum.analysis.rankings.ratings import by_ratings, ratings_over_seeds
 from quorum.analysis.report import Figures
 from quorum.analysis.rows import ALL
@@ -23,7 +23,7 @@ def summary_rows(
         strata = [stratum for stratum in run.strata if stratum.config.task in seeds]
         own = [one for one in findings if one.row.task in seeds]
         ratings = ratings_over_seeds(own) if seeds[1:] else figures.ratings(task)
-        scope = Scope(task, strata, figures, ratings)
+        scope = RankingScope(task, strata, figures, ratings)
         for rankings in (main_rankings(scope, run), by_judge(scope, PEOPLE)):
             rows += [row for ranking in rankings for row in ranking.cells.values()]
             if rankings and rankings[0].as_odds:
@@ -31,7 +31,7 @@ def summary_rows(
     return rows
 
 
-def main_rankings(scope: Scope, run: RunTables) -> list[Ranking]:
+def main_rankings(scope: RankingScope, run: RunTables) -> list[Ranking]:
     """By the judge whose word counts. Without one, by code: the checks, or else a corpus metric."""
     config = scope.strata[0].config
     for name in scope.figures.by_precedence(config.task):
@@ -45,14 +45,14 @@ def main_rankings(scope: Scope, run: RunTables) -> list[Ranking]:
     return by_corpus_metric(scope, metric, run.corpus_metrics[metric]) if metric else []
 
 
-def by_judge(scope: Scope, name: str) -> list[Ranking]:
+def by_judge(scope: RankingScope, name: str) -> list[Ranking]:
     """A pairwise judge's word is its verdicts. Its rubric scores stand in where it gave none."""
     if name != PANEL and scope.figures.traits(name).chooses_winner:
         return by_ratings(scope, name) or by_scores(scope, name)
     return by_scores(scope, name) or by_ratings(scope, name)
 
 
-def _win_rates_in_slices(scope: Scope, name: str) -> Iterator[SummaryRow]:
+def _win_rates_in_slices(scope: RankingScope, name: str) -> Iterator[SummaryRow]:
     """No ratings are fitted in a slice, which has the win rate against a lone anchor."""
     where = scope.task, name
     rows = [

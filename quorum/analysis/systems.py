@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from quorum.analysis.rankings.corpus import by_corpus_metric
 from quorum.analysis.rankings.means import by_checks
-from quorum.analysis.rankings.ranking import Ranking, Scope
+from quorum.analysis.rankings.ranking import Ranking, RankingScope
 from quorum.analysis.report import Report
 from quorum.analysis.summary import by_judge
 from quorum.config.judge import PEOPLE
@@ -41,7 +41,10 @@ def _table(
 ) -> SystemTable | None:
     config, (task, language) = stratum.config, stratum.key
     ratings = [row for row in report.ratings(task) if row.language == language]
-    scope, translates = Scope(task, [stratum], report, ratings), config.definition.traits.translates
+    scope, translates = (
+        RankingScope(task, [stratum], report, ratings),
+        config.definition.traits.translates,
+    )
     names = dict.fromkeys(score.metric for score in stratum.corpus)
     # A judge that is a corpus metric too, as chrF is, has the metric's column.
     repeated = {name for name, judge in config.judges.items() if judge.provider in names}

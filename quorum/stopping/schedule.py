@@ -31,7 +31,7 @@ class Schedule:
     def limit(self) -> int:
         return min(self.stop.cap or self.n_items, self.n_items)
 
-    @property
+    @cached_property
     def stops_on_winner(self) -> bool:
         return self.stop.traits.stops_on_winner
 

@@ -10,7 +10,7 @@ from statistics import stdev
 from quorum.analysis import pooling
 from quorum.analysis.answer.task import winner_of_all
 from quorum.analysis.findings import DraftRow
-from quorum.analysis.rankings.ranking import Scope
+from quorum.analysis.rankings.ranking import RankingScope
 from quorum.analysis.report import Figures
 from quorum.analysis.rows import Answer, AnswerCode
 from quorum.analysis.sentences import evidence, judged_by, so_far
@@ -127,7 +127,7 @@ def _means(run: RunTables, figures: Figures, name: str, over: str) -> Iterator[s
 
     def whole(task: str, seeds: Sequence[str]) -> dict[str, SummaryRow]:
         strata = [stratum for stratum in run.strata if stratum.config.task in seeds]
-        rankings = main_rankings(Scope(task, strata, figures, ()), run)
+        rankings = main_rankings(RankingScope(task, strata, figures, ()), run)
         return rankings[0].cells if rankings else {}
 
     each = [whole(seed, [seed]) for seed in figures.repeats[name]]

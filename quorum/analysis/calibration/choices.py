@@ -8,7 +8,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from quorum.analysis.calibration.grids import on_first_samples
-from quorum.analysis.calibration.newest import Calibration
+from quorum.analysis.calibration.newest import BaseCalibration
 from quorum.analysis.calibration.record import JudgeCalibration
 from quorum.analysis.calibration.rows import CriterionAgreement, ScoreAgreement
 from quorum.analysis.calibration.tiers import calibrates, has_failed
@@ -34,7 +34,7 @@ class _TwoChoices(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ChoiceCalibration(Calibration[Graded]):
+class ChoiceCalibration(BaseCalibration[Graded]):
     task: Task
     # The keys of the labels on this run's own outputs.
     own_labels: Set[str]

@@ -17,7 +17,7 @@ Case = TypeVar("Case")
 
 
 @dataclass(frozen=True)
-class Calibration(ABC, Generic[Case]):
+class BaseCalibration(ABC, Generic[Case]):
     """A judge measured against people on some labelled cases: pairs, or graded outputs."""
 
     cases: Sequence[Case]

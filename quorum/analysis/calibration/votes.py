@@ -7,7 +7,7 @@ import numpy as np
 
 from quorum.analysis.calibration.against_people import VoteAgreement, votes_agreement
 from quorum.analysis.calibration.grids import VerdictGrid
-from quorum.analysis.calibration.newest import Calibration
+from quorum.analysis.calibration.newest import BaseCalibration
 from quorum.analysis.calibration.record import JudgeCalibration
 from quorum.analysis.calibration.tiers import has_failed
 from quorum.core.grouping import grouped
@@ -23,7 +23,7 @@ from quorum.tables.stratum import Pair
 _LOPSIDED_AGREEMENT = 0.7
 
 
-class VoteCalibration(Calibration[Observation]):
+class VoteCalibration(BaseCalibration[Observation]):
     @cached_property
     def votes(self) -> VoteAgreement:
         judge, people = np.array([(o.verdict, o.pair.vote) for o in self.cases]).T

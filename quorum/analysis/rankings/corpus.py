@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from quorum.analysis.metrics import estimates
-from quorum.analysis.rankings.ranking import Ranking, Scope, best_first
+from quorum.analysis.rankings.ranking import Ranking, RankingScope, best_first
 from quorum.analysis.rows import ALL
 from quorum.analysis.summary_rows import SummaryRow
 from quorum.core.grouping import grouped
@@ -26,7 +26,7 @@ class _Part(NamedTuple):
     weight: float
 
 
-def by_corpus_metric(scope: Scope, name: str, metric: CorpusMetric) -> list[Ranking]:
+def by_corpus_metric(scope: RankingScope, name: str, metric: CorpusMetric) -> list[Ranking]:
     parts = []
     for stratum in scope.strata:
         if scores := [score for score in stratum.corpus if score.metric == name]:

@@ -10,7 +10,7 @@ import numpy as np
 from quorum.analysis.calibration.tiers import weakest_of
 from quorum.analysis.measures import Column, difference, is_rate, mean_of, sliced
 from quorum.analysis.outputs import check_columns
-from quorum.analysis.rankings.ranking import Ranking, Scope, best_first, heading
+from quorum.analysis.rankings.ranking import Ranking, RankingScope, best_first, heading
 from quorum.analysis.rows import ALL
 from quorum.analysis.scores import people_columns, score_columns
 from quorum.analysis.signature import signature
@@ -24,7 +24,7 @@ _TEST = "a paired t-test over documents or source texts"
 _SHARED_ITEMS = "Until the run is complete, means cover only the items that every model has."
 
 
-def by_checks(scope: Scope) -> list[Ranking]:
+def by_checks(scope: RankingScope) -> list[Ranking]:
     """By each output's mean check score."""
     names = sorted({row.check for row in scope.own(scope.figures.checks)})
     origin = {"label": "mean check score", "digits": 3, "signature": f"checks:{'+'.join(names)}"}
@@ -32,7 +32,7 @@ def by_checks(scope: Scope) -> list[Ranking]:
     return list(_rankings(scope, columns, "Mean check score", lambda *_: origin))
 
 
-def by_scores(scope: Scope, name: str) -> list[Ranking]:
+def by_scores(scope: RankingScope, name: str) -> list[Ranking]:
     """By a judge's or people's main score. A panel of graders gives each item their mean."""
     if not (given := _main_columns(scope, name)):
         return []
@@ -69,7 +69,7 @@ def by_scores(scope: Scope, name: str) -> list[Ranking]:
     return [replace(ranking, dimensions=(behind[0].label,)) for ranking in found]
 
 
-def _main_columns(scope: Scope, name: str) -> list[Column]:
+def _main_columns(scope: RankingScope, name: str) -> list[Column]:
     """Of `overall`, or else of the first measure. Only a panel of graders has any."""
     sources = {(*stratum.key, name) for stratum in scope.strata}
     if name == PANEL:
@@ -85,7 +85,7 @@ def _main_columns(scope: Scope, name: str) -> list[Column]:
 
 
 def _rankings(
-    scope: Scope,
+    scope: RankingScope,
     columns: Sequence[Column],
     title: str,
     origin: Callable[[Sequence[Column], str], dict[str, Any]],
@@ -150,7 +150,7 @@ def _share_a_scale(columns: Sequence[Column]) -> bool:
     return not values[1:] or are_penalties or are_percent
 
 
-def _critical_value(scope: Scope, row: SummaryRow) -> float:
+def _critical_value(scope: RankingScope, row: SummaryRow) -> float:
     """A rule that stops on a lead has looked at these scores too."""
     results = scope.own((*scope.figures.pooled(), *scope.figures.by_language()))
     own = (r for r in results if (r.provider, r.language) == (row.provider, row.language))

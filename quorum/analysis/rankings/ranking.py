@@ -20,7 +20,7 @@ Beats = Callable[[str, str], bool]
 
 
 @dataclass(frozen=True)
-class Scope:
+class RankingScope:
     """The strata that are ranked together: a task's, those of all its seeds, or a single one."""
 
     task: str

@@ -7,7 +7,7 @@ from quorum.analysis import pooling
 from quorum.analysis.calibration.tiers import weakest_of
 from quorum.analysis.findings import DraftRow
 from quorum.analysis.leaderboards import rows_of
-from quorum.analysis.rankings.ranking import Ranking, Scope, heading, marked
+from quorum.analysis.rankings.ranking import Ranking, RankingScope, heading, marked
 from quorum.analysis.rows import ALL, LeaderboardRow
 from quorum.analysis.signature import signature
 from quorum.analysis.summary_rows import SummaryRow
@@ -18,7 +18,7 @@ _TEST = "each pair's own interval, or their ratings where they never met"
 _AS_RATED = {"language", "model", "provider", "ci_low", "ci_high", "tier", "signature", "note"}
 
 
-def by_ratings(scope: Scope, name: str) -> list[Ranking]:
+def by_ratings(scope: RankingScope, name: str) -> list[Ranking]:
     rated = (row for row in scope.ratings if row.provider == name and row.rating)
     return [_ranking(scope, board) for board in grouped(rated, lambda row: row.language).values()]
 
@@ -41,7 +41,7 @@ def ratings_over_seeds(findings: Sequence[DraftRow]) -> list[LeaderboardRow]:
     return rows
 
 
-def _ranking(scope: Scope, board: Sequence[LeaderboardRow]) -> Ranking:
+def _ranking(scope: RankingScope, board: Sequence[LeaderboardRow]) -> Ranking:
     name, language = board[0].provider, board[0].language
     met = [
         row

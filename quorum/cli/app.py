@@ -11,21 +11,18 @@ import typer
 from quorum.cli import (
     audit,
     compare,
-    doctor,
     examples,
     export,
     gate,
     history,
     labels,
     meta,
-    plan,
     rank,
     report,
     run,
     runs,
     tune,
 )
-from quorum.cli.options import groups_help
 from quorum.core.errors import DISK_FULL, QuorumError, is_disk_full
 from quorum.io.streams import outlive_closed_pipes
 from quorum.reporting.escaping import plain
@@ -43,8 +40,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-_GROUPS = groups_help()
-for _composing in (run.run, plan.plan, doctor.doctor, doctor.smoke):
+_GROUPS = run.groups_help()
+for _composing in (run.run, run.plan, run.doctor, run.smoke):
     app.command(epilog=_GROUPS)(_composing)
 for _command in (
     *(runs.runs, history.history, report.report, compare.compare, export.export),

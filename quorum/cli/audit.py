@@ -4,7 +4,14 @@ from typing import Annotated
 
 import typer
 
-from quorum.cli.options import DEFAULT_STORE, RunIdOption, StoreOption
+from quorum.cli.options import (
+    DEFAULT_STORE,
+    JsonOption,
+    RunIdOption,
+    StoreOption,
+    open_store,
+    print_json,
+)
 
 
 def audit(
@@ -17,25 +24,23 @@ def audit(
     budget_usd: Annotated[
         float | None, typer.Option(help="The most that all audits of this run may spend.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Probe a judge for faults, with paid calls and no people, and recommend a pack size.
 
     Example: quorum audit --run-id nightly --judge anthropic --budget-usd 2
     """
-    import json
     from dataclasses import asdict
 
     from quorum.audit.audit import audit_judges, judges_to_audit
     from quorum.audit.text import describe
     from quorum.reporting.escaping import plain
     from quorum.reporting.terminal import show
-    from quorum.store import Store
 
-    run = Store.open(store).for_run(run_id)
+    run = open_store(store).for_run(run_id)
     audits = audit_judges(run, judges_to_audit(run.plan(), judge), items, budget_usd)
     if as_json:
-        typer.echo(json.dumps([asdict(one) for one in audits], indent=2))
+        print_json([asdict(one) for one in audits])
     else:
         show(map(describe, audits))
     if problems := dict.fromkeys(one.stopped for one in audits if one.stopped):

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from quorum.cli.options import DEFAULT_STORE, RunIdOption, StoreOption
+from quorum.cli.options import DEFAULT_STORE, RunIdOption, StoreOption, open_store
 from quorum.core.errors import QuorumError
 
 
@@ -31,35 +31,22 @@ def export(
     """
     if by and not paper:
         raise QuorumError("--by orders the tables of --paper. Add --paper.")
-    if paper:
-        _export_paper(store, run_id, out, by)
-    if scores or not paper:
-        _export_judgments(store, run_id, out, scores)
 
-
-def _export_judgments(store: str, run_id: str, out: Path, scores: bool) -> None:
-    from quorum.replay.run import load_run
-    from quorum.reporting.export import export
-    from quorum.store import Store
-
-    view = load_run(Store.open(store).for_run(run_id))
-    for path, count in export(view, out, scores=scores).items():
-        typer.echo(f"Wrote {count:,} records to {path}")
-
-
-def _export_paper(location: str, run_id: str, out: Path, by: str | None) -> None:
     from quorum.analysis.build import analyse, build_report
     from quorum.analysis.systems import system_tables
     from quorum.replay.run import load_run
+    from quorum.reporting.export import export as write_judgments
     from quorum.reporting.paper.files import write_paper
     from quorum.reporting.terminal import say
-    from quorum.store import Store
 
-    store = Store.open(location).for_run(run_id)
-    report = build_report(analysis := analyse(load_run(store)))
-    written = write_paper(report, system_tables(analysis.run, report, by), out)
-    for path in written:
-        say(f"Wrote {path}")
-    # The files have no room for these, and their author must know them.
-    for line in report.lines("alert"):
-        say(f"! {line}", "yellow")
+    run = load_run(open_store(store).for_run(run_id))
+    if paper:
+        report = build_report(analysis := analyse(run))
+        for path in write_paper(report, system_tables(analysis.run, report, by), out):
+            say(f"Wrote {path}")
+        # The files have no room for these, and their author must know them.
+        for line in report.lines("alert"):
+            say(f"! {line}", "yellow")
+    if scores or not paper:
+        for path, count in write_judgments(run, out, scores=scores).items():
+            say(f"Wrote {count:,} records to {path}")

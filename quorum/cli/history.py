@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from quorum.cli.options import DEFAULT_STORE, StoreOption
+from quorum.cli.options import DEFAULT_STORE, JsonOption, StoreOption, open_store, print_json
 
 
 def history(
@@ -23,7 +23,7 @@ def history(
     ] = None,
     judge: Annotated[list[str] | None, typer.Option(help="Only this judge. Repeatable.")] = None,
     last: Annotated[int | None, typer.Option(min=1, help="Only this many newest runs.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list.")] = False,
+    as_json: JsonOption = False,
     out: Annotated[
         Path | None,
         typer.Option("--out", "--html", help="Also write a page with a chart per language."),
@@ -33,23 +33,20 @@ def history(
 
     Example: quorum history --last 30 --out history.html
     """
-    import json
-
     from quorum.core.errors import QuorumError
     from quorum.io.files import save_text
     from quorum.replay.history import read_history
     from quorum.reporting import terminal
     from quorum.reporting.history import history_blocks, history_page
-    from quorum.store import Store
 
     if pooled and (language or show == "metrics"):
         raise QuorumError("--pooled goes with neither --language nor --show metrics. Leave it out.")
-    found = read_history(Store.open(store), last).select(task or [], language or [], judge or [])
+    found = read_history(open_store(store), last).select(task or [], language or [], judge or [])
     if out:
         save_text(out, history_page(found))
     if as_json:
         points = found.in_order(found.of(show, pooled=pooled))
-        typer.echo(json.dumps([point.as_row() for point in points], indent=1))
+        print_json([point.as_row() for point in points])
         return
     terminal.show(history_blocks(found, show, pooled))
     if out:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from quorum.cli.options import DEFAULT_STORE, RunIdOption, StoreOption
+from quorum.cli.options import DEFAULT_STORE, RunIdOption, StoreOption, open_store
 
 app = typer.Typer(
     no_args_is_help=True, help="Collect people's votes, to calibrate judges and correct win rates."
@@ -43,10 +43,9 @@ def import_(
     """
     from quorum.annotate.importing import import_labels
     from quorum.annotate.label_rows import ImportOptions
-    from quorum.store import Store
 
     options = ImportOptions(annotator, language, task, random_sample, lower_is_better)
-    for line in import_labels(Store.open(store).for_run(run_id), file, options, key):
+    for line in import_labels(open_store(store).for_run(run_id), file, options, key):
         typer.echo(line)
     typer.echo("Run `quorum report` to see what they say about the judges.")
 
@@ -72,14 +71,13 @@ def packet(
     from quorum.annotate.packets import default_key_path, draw_packet, write_packet
     from quorum.annotate.units import select_strata
     from quorum.replay.run import load_run
-    from quorum.store import Store
     from quorum.store.labels import read_labels
 
-    run = Store.open(store).for_run(run_id)
+    run = open_store(store).for_run(run_id)
     units = draw_packet(select_strata(load_run(run), language or [], task), read_labels(run), pairs)
     key = key or default_key_path(out)
     write_packet(units, run_id, out, key)
-    what = "pairs" if all(unit.texts[1:] for unit in units) else "outputs"
+    what = "pairs" if all(unit.is_pair for unit in units) else "outputs"
     typer.echo(f"Wrote {len(units):,} {what} to {out}. Send it out, and keep {key} to yourself.")
     typer.echo("Read the filled-in sheet back with `quorum labels import`.")
 
@@ -123,11 +121,10 @@ def serve(
     from quorum.annotate import service
     from quorum.annotate.access import default_secret_file
     from quorum.annotate.assignment import LabellingWork, parse_annotators
-    from quorum.store import Store
 
     annotators = parse_annotators(annotator or [getpass.getuser()])
     service.serve(
-        Store.open(store).for_run(run_id),
+        open_store(store).for_run(run_id),
         LabellingWork(annotators, task, pairs, overlap, scores, spans),
         service.Address(host, port, public_url),
         secret_file or default_secret_file(),

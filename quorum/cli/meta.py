@@ -1,10 +1,11 @@
 """`quorum meta`."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from quorum.cli.options import JsonOption, print_json
 
 
 def meta(
@@ -13,7 +14,7 @@ def meta(
     lower_is_better: Annotated[
         list[str] | None, typer.Option(help="A column of penalties. May be repeated.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list.")] = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Rate every metric in a table of scores by how well it agrees with people.
 
@@ -25,6 +26,6 @@ def meta(
 
     rows = rate_metrics(file, human, lower_is_better or ())
     if as_json:
-        typer.echo(json.dumps([row.model_dump() for row in rows], indent=1))
+        print_json([row.model_dump() for row in rows])
     else:
         print_table(of_metrics(rows))

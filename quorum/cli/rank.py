@@ -1,15 +1,16 @@
 """`quorum rank`."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from quorum.cli.options import JsonOption, print_json
+
 
 def rank(
     file: Annotated[Path, typer.Argument(help="Votes: left, right, winner and optionally prompt.")],
-    as_json: Annotated[bool, typer.Option("--json", help="Print rows as a JSON list.")] = False,
+    as_json: JsonOption = False,
     anchor: Annotated[
         list[str] | None,
         typer.Option(help="Scale ratings so that these models' mean is 100. May be repeated."),
@@ -29,6 +30,6 @@ def rank(
     board = rank_votes(file, anchor or ())
     rows = rows_of(board, task="votes", language=ALL, provider="votes")
     if as_json:
-        typer.echo(json.dumps([row.model_dump(mode="json") for row in rows], indent=2))
+        print_json([row.model_dump(mode="json") for row in rows])
     else:
         typer.echo(render_markdown(leaderboard(rows, {})), nl=False)

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from quorum.cli.options import DEFAULT_STORE, RunIdOption, StoreOption
+from quorum.cli.options import DEFAULT_STORE, RunIdOption, StoreOption, open_store
 from quorum.core.garbage import collector_paused
 
 _TRACKER_SECONDS = 600
@@ -25,14 +25,13 @@ def report(
 
     Example: quorum report --run-id nightly
     """
+    from quorum.reporting.first_screen import print_first_screen
     from quorum.reporting.publish import write_reports
-    from quorum.reporting.summary import print_summary
     from quorum.reporting.tracking.send import require_tracker, send
-    from quorum.store import Store
 
     require_tracker(tracker, tracker_texts)
-    bound = Store.open(store).for_run(run_id)
+    bound = open_store(store).for_run(run_id)
     rebuilt = write_reports(bound)
-    print_summary(rebuilt, bound.locate("report.html"), bound.plan().command)
+    print_first_screen(rebuilt, bound.locate("report.html"), bound.plan().command)
     if tracker:
         typer.echo(send(tracker, bound, rebuilt, tracker_texts, _TRACKER_SECONDS))

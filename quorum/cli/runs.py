@@ -1,29 +1,22 @@
 """`quorum runs`."""
 
-from typing import Annotated
-
-import typer
-
-from quorum.cli.options import DEFAULT_STORE, StoreOption
+from quorum.cli.options import DEFAULT_STORE, JsonOption, StoreOption, open_store, print_json
 
 
 def runs(
     store: StoreOption = DEFAULT_STORE,
-    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list.")] = False,
+    as_json: JsonOption = False,
 ) -> None:
     """List the runs in a store, oldest first.
 
     Example: quorum runs --store s3://evals/quorum
     """
-    import json
-
     from quorum.reporting.runs import list_runs, runs_table
     from quorum.reporting.terminal import print_table, say
-    from quorum.store import Store
 
-    rows = list_runs(Store.open(store))
+    rows = list_runs(open_store(store))
     if as_json:
-        typer.echo(json.dumps([row.model_dump() for row in rows], indent=1))
+        print_json([row.model_dump() for row in rows])
     elif rows:
         print_table(runs_table(rows))
     else:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from quorum.cli.options import DEFAULT_STORE, RunIdOption, StoreOption
+from quorum.cli.options import DEFAULT_STORE, RunIdOption, StoreOption, open_store
 
 
 def tune(
@@ -26,9 +26,8 @@ def tune(
     from quorum.io.files import save_text
     from quorum.replay.run import item_prices, load_run
     from quorum.reporting.tune import strata_file
-    from quorum.store import Store
 
-    bound = Store.open(store).for_run(run_id)
+    bound = open_store(store).for_run(run_id)
     text = strata_file(advise(load_run(bound), item_prices(bound), half_width), run_id)
     typer.echo(text, nl=False)
     if out is None:

@@ -10,9 +10,9 @@ from quorum.core.grouping import grouped
 from quorum.core.wording import counted, listed
 from quorum.reporting import judge_tables, meta_tables, result_tables
 from quorum.reporting.document import Block, Bullets, Chart, Code, Look, Paragraph, Section
+from quorum.reporting.first_screen import first_screen
 from quorum.reporting.page.links import items_link, link_to
 from quorum.reporting.page.panels import split
-from quorum.reporting.summary import summary
 from quorum.reporting.summary_tables import summary_section
 
 
@@ -22,7 +22,7 @@ def document_of(report: Report, command: str = "") -> Section:
         [*report.overall, *report.panel, *report.comparisons, *report.people]
     )
     sections = {
-        ("answer", "Answer"): Section("", summary(report, command)),
+        ("answer", "Answer"): Section("", first_screen(report, command)),
         ("summary", "Summary"): summary_section(report),
         ("leaderboard", "Leaderboard"): _leaderboard(report),
         ("languages", "Languages" if report.strata[1:] else "Pairs"): _heat_map(report, compared),

@@ -46,7 +46,7 @@ class Standing:
     model: str
     measure: str
     is_rate: bool
-    # Where a win rate is level.
+    # For a win rate 0.5, at which the models are level.
     even: float | None
     rank: str
     overall: Mark
@@ -83,11 +83,7 @@ def _of_task(report: Report, task: str, seeds: list[str]) -> Iterator[Standing]:
             (r.model, r.language): _score(r, against.get((r.model, r.language)), seeds[0])
             for r in cells
         }
-    for caveat in report.caveats:
-        for key in ((*caveat.models[:1], language) for language in caveat.languages):
-            if caveat.code == "collapse" and caveat.task in seeds and key in marks:
-                link = caveat_link(caveat.model_copy(update={"languages": key[1:]}))
-                marks[key] = marks[key]._replace(tone="collapse", result="collapses", link=link)
+    _flag_collapses(report, seeds, marks)
     board = {row.model: row for row in report.ranking(task, provider)}
     sign = 1 if cells and even is None and cells[0].lower_is_better else -1
     whole = {model: mark for (model, language), mark in marks.items() if language == ALL}
@@ -98,6 +94,15 @@ def _of_task(report: Report, task: str, seeds: list[str]) -> Iterator[Standing]:
         rank = ranks(place.rank_low, place.rank_high) if place else ""
         is_rate = even is not None or cells[0].is_rate
         yield Standing(task, model, measure, is_rate, even, rank, whole[model], parts)
+
+
+def _flag_collapses(report: Report, seeds: list[str], marks: dict[tuple[str, str], Mark]) -> None:
+    """Such a figure leads to the model's faulty outputs in its language."""
+    for caveat in (c for c in report.caveats if c.code == "collapse" and c.task in seeds):
+        for language in caveat.languages:
+            if (key := (caveat.models[0], language)) in marks:
+                link = caveat_link(caveat.model_copy(update={"languages": (language,)}))
+                marks[key] = marks[key]._replace(tone="collapse", result="collapses", link=link)
 
 
 def _finding(row: ComparisonResult | None) -> tuple[str, str]:

@@ -5,7 +5,7 @@ import pytest
 from quorum.analysis.build import analyse, build_report
 from quorum.config.task import Task
 from quorum.replay.run import load_run
-from quorum.reporting.summary import print_summary
+from quorum.reporting.first_screen import print_first_screen
 from tests.support import runs
 from tests.support.commands import command, write_outputs
 from tests.support.runs import by_score, stored_run
@@ -47,7 +47,7 @@ def test_a_check_against_the_judges_winner_is_an_alert_and_is_printed(tmp_path, 
         "A check points the other way: old scores below new, on contains 10% against 90%."
         in found.lines("alert")
     )
-    print_summary(found)
+    print_first_screen(found)
     assert "10% against 90%" in capsys.readouterr().out
 
 

@@ -16,8 +16,8 @@ from quorum.gate.runs.gating import gate_run
 from quorum.records.judgments import Stopped
 from quorum.replay.run import load_run
 from quorum.reporting.escaping import markdown
+from quorum.reporting.first_screen import print_first_screen
 from quorum.reporting.publish import write_reports
-from quorum.reporting.summary import print_summary
 from tests.support.labelling import graded, graded_run, import_rows
 from tests.support.reports import EVERY_ITEM, change_plan, fair, scripted, scripted_run
 from tests.support.runs import RUBRIC, TASK, stored_run
@@ -61,7 +61,7 @@ def alerts(report):
 
 def printed(report, capsys):
     capsys.readouterr()
-    print_summary(report)
+    print_first_screen(report)
     return capsys.readouterr().out
 
 

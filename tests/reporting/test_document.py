@@ -46,7 +46,7 @@ def test_markdown_has_every_section_of_the_page_that_is_more_than_a_chart(tmp_pa
 def test_each_kind_of_block_stays_text_on_the_page(tmp_path, monkeypatch):
     text = HOSTILE[1]
     blocks = [Paragraph(text), Bullets([text]), Code(text, text), Table([text], [[text]])]
-    monkeypatch.setattr(sections, "summary", lambda *_: [Section(text, blocks, lede=text)])
+    monkeypatch.setattr(sections, "first_screen", lambda *_: [Section(text, blocks, lede=text)])
     store = scripted_run(tmp_path, "wl")
     write_reports(store)
     page = store.get("report.html").decode()

@@ -11,9 +11,9 @@ from quorum.analysis.rows import Caveat
 from quorum.config.task import Task
 from quorum.records.judgments import Stopped
 from quorum.replay.run import load_run
+from quorum.reporting.first_screen import first_screen, print_first_screen
 from quorum.reporting.markdown import render_markdown
 from quorum.reporting.publish import write_reports
-from quorum.reporting.summary import print_summary, summary
 from tests.support.reports import EVERY_ITEM, change_plan, fair, scripted, scripted_run
 from tests.support.runs import by_score, stored_run
 
@@ -30,7 +30,7 @@ def report_of(store):
 def printed(capsys):
     def lines(report):
         capsys.readouterr()
-        print_summary(report, "report.html", COMMAND)
+        print_first_screen(report, "report.html", COMMAND)
         return capsys.readouterr().out.strip().splitlines()
 
     return lines
@@ -180,7 +180,7 @@ def test_seven_models_fit_a_terminal_and_the_page_keeps_every_caveat(seven, prin
     assert re.match(
         r"Full report, with \d+ more alerts, 5 more warnings and 5 more notes", lines[-1]
     )
-    screen, _, method = render_markdown(summary(report)).partition("# How this was measured")
+    screen, _, method = render_markdown(first_screen(report)).partition("# How this was measured")
     assert screen.count("\n- ") == 3
     assert all(caveat.text in screen + method for caveat in many)
 

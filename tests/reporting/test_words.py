@@ -8,9 +8,9 @@ from markdown_it import MarkdownIt
 from quorum.records.judgments import Stopped
 from quorum.reporting.document import Table
 from quorum.reporting.escaping import markdown, plain
+from quorum.reporting.first_screen import print_first_screen
 from quorum.reporting.markdown import render_markdown
 from quorum.reporting.publish import write_reports
-from quorum.reporting.summary import print_summary
 from tests.support.labelling import graded, graded_run, import_rows, sound, true_votes
 from tests.support.reports import (
     CHRF,
@@ -30,9 +30,9 @@ PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
 
 @pytest.fixture
-def summary(capsys):
+def first_screen(capsys):
     def printed(store):
-        print_summary(write_reports(store))
+        print_first_screen(write_reports(store))
         return capsys.readouterr().out
 
     return printed

@@ -1,4 +1,4 @@
-"""The first screen: what to do, the figures, and what could change that. It also ends a run."""
+"""The start of a report: what to do, the figures, and what could change the decision."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ from quorum.reporting.terminal import as_text, show
 from quorum.stopping.comparisons import FINDING_WORDS
 
 _MOST_ALERTS, _MOST_TASKS, _MOST_PROBLEMS, _MOST_ROWS = 3, 6, 6, 30
-# What a terminal is given for up to this many models. Each further one adds its row.
+# The most lines and words on a terminal, for up to seven models. Each further model adds a line.
 _MODELS, _LINES, _WORDS = 7, 24, 180
 _METHOD = "How this was measured"
 _TOPICS: dict[Topic, str] = {
@@ -32,7 +32,7 @@ _TOPICS: dict[Topic, str] = {
 }
 
 
-def summary(report: Report, command: str = "") -> list[Block]:
+def first_screen(report: Report, command: str = "") -> list[Block]:
     """For the page and Markdown. `command` is the one that resumes the run."""
     first = _first_alerts(report)
     rest = [caveat for caveat in report.caveats if caveat not in first]
@@ -52,7 +52,7 @@ def summary(report: Report, command: str = "") -> list[Block]:
     ]
 
 
-def print_summary(report: Report, page: str | None = None, command: str = "") -> None:
+def print_first_screen(report: Report, page: str | None = None, command: str = "") -> None:
     """`page` is where the reader finds the rest. Warnings and notes take what room is left."""
     answer, figures, step = _answer(report), _standings(report), _next(report, command)
     minor = [c for topic in ("warning", "note") for c in report.caveats if c.topic == topic]

@@ -51,7 +51,7 @@ class DriverActor:
 
 
 class DriverHandle:
-    """A new actor takes up where a dead one ended, since the judges remember their answers."""
+    """Calls the driver's actor, and replaces it if it dies. The judges remember their answers."""
 
     def __init__(
         self, executor: Executor, assignment: Assignment, judges: Mapping[str, Judge], store: Store

@@ -7,7 +7,7 @@ the scheduler, which may be in another process, and brings the replies back.
 import asyncio
 import threading
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
@@ -28,6 +28,8 @@ from quorum.llm.providers.base import Fault, Reply, Request, Usage
 
 
 class EngineProvider:
+    """A Provider whose requests wait until someone takes and settles them."""
+
     def __init__(self, config: JudgeConfig) -> None:
         self._scale = evaluator_for(config).traits.main_measure.scale
         self._version = (judge_model(config).weights or config.model)[:12]
@@ -105,11 +107,11 @@ class JudgeBacklog(Backlog):
         self._call("settle", {result.key: result.completion for result in results})
         return ()
 
-    def fail(self, cause: str) -> Iterator[GenerationEvent]:
+    def fail(self, cause: str) -> Iterable[GenerationEvent]:
         """The judge stops with the cause, if it has anything to ask."""
         self._failure, self.has_failed = f"{self._title} could not judge. {cause}", True
         self._call("refuse", self._failure)
-        return iter(())
+        return ()
 
     def _fetch(self) -> None:
         # The judge has ended, in order or not, and its asker hears of that from the judge.

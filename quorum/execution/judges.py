@@ -162,7 +162,7 @@ class BudgetHandle:
         return await asyncio.wrap_future(self.actor.call("apply", method, *arguments))
 
 
-class JudgePool:
+class JudgeActors:
     """Starts a run's judges and its ledger, and returns before they are ready."""
 
     def __init__(

@@ -162,7 +162,7 @@ class _Turn:
         self._pool.close(drain)
 
     def _stays(self, now: float, rivals: Sequence["_Turn"], is_crowded: bool) -> bool:
-        """Whether it keeps its node with nothing to do."""
+        """Whether it keeps its node while it has nothing to do, as a judge does for a time."""
         group = self._group
         is_in_the_way = is_crowded or any(now - r._placed_at > _PATIENCE_SECONDS for r in rivals)
         most = _PAUSE_SECONDS if is_in_the_way else group.model.idle_timeout

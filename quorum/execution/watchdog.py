@@ -46,7 +46,7 @@ class Watchdog:
             log.debug("The engine of %s failed\n%s", self._model.name, status.trace)
 
     def reset_wait(self, now: float) -> None:
-        """Waiting for requests, or for another model's turn to end, is not waiting for a node."""
+        """Restarts the clock of `node_timeout`, while it waits for requests or for its turn."""
         self._active_at = now
 
     def has_replica(self, now: float) -> bool:

@@ -1,7 +1,7 @@
 """A model's requests, which may go on arriving while it runs."""
 
 import threading
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -22,7 +22,7 @@ class Backlog:
         self.model = model
         # Nothing more will be added.
         self.is_closed = False
-        # Nothing more will be taken. It is set once all results have been passed on.
+        # Nothing more will be taken.
         self.has_failed = False
         # Whether the run has outputs of this model already, and the keys on which its server
         # failed in an earlier start.
@@ -41,7 +41,7 @@ class Backlog:
 
     @staticmethod
     def of(work: ModelWork) -> "Backlog":
-        """Work that is known beforehand is a closed backlog."""
+        """A closed backlog, for work that is all known beforehand."""
         backlog = Backlog(work.model)
         backlog.add(work.requests)
         backlog.close()
@@ -61,7 +61,7 @@ class Backlog:
         return self.has_failed or (self.is_closed and not self._due)
 
     def add(self, due: Iterable[Any], foreseen: dict[Any, Sequence[Any]] | None = None) -> None:
-        """`foreseen` may come to be due. Each of its entries replaces the last one of that key."""
+        """`due` are needed now, and `foreseen` may be later. Each of its keys replaces the last."""
         with self._lock:
             self._due |= {r.key: r for r in due if r.key not in self._taken}
             self._foreseen |= foreseen or {}
@@ -91,6 +91,7 @@ class Backlog:
         # The engine may have been loaded for another model with the same weights.
         return [replace(generation, model=self.model.name) for generation in results]
 
-    def fail(self, cause: str) -> Iterator[GenerationEvent]:
-        yield ModelFailure(self.model.name, f"{self.model.name} could not generate. {cause}")
-        self.has_failed = True
+    def fail(self, cause: str) -> Iterable[GenerationEvent]:
+        """Ends it, and returns what the run is to hear of that."""
+        self.has_failed, name = True, self.model.name
+        return [ModelFailure(name, self.model.fingerprint, f"{name} could not generate. {cause}")]

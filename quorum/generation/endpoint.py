@@ -44,7 +44,7 @@ def is_sent(key: str, endpoint: Endpoint) -> bool:
 
 
 def can_be_reused(output: Generation, model: ModelConfig, request: GenerationRequest) -> bool:
-    """Not a server's refusal, nor an answer that release 0.1.0 left no room for after thinking."""
+    """False for a server's refusal, and for an answer that 0.1.0 cut short after thinking."""
     cap = request.sampling.max_tokens * len(request.turns)
     was_cut = output.finish_reason == "length" and (output.output_tokens or 0) <= cap
     return not (output.may_be_refusal or (was_cut and room_to_think(model)))

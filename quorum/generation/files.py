@@ -38,7 +38,7 @@ class Adapter(ModelConfig):
 
 
 def is_folder(model: ModelConfig) -> bool:
-    """Of a resolved model, whose folder has an absolute path."""
+    """Whether a resolved model is in a folder, whose path is then absolute, and not on the hub."""
     return Path(model.path or "").is_absolute()
 
 
@@ -80,12 +80,12 @@ def require_safetensors(model: ModelConfig, names: Collection[str]) -> None:
 
 
 def folder_fingerprint(model: ModelConfig) -> str:
-    """Of every byte of the contents and nothing else, so a copy has the same."""
+    """A hash of every byte of its files and of nothing else, so a copy has the same."""
     return _fingerprint(model, file_hash)
 
 
 def tokenizer_fingerprint(model: ModelConfig) -> str:
-    """Of the folder that the option `tokenizer` names. Empty where it names none."""
+    """A hash of the folder that the option `tokenizer` names. Empty where it names none."""
     folder = str(model.options.get("tokenizer", ""))
     try:
         names = needed_files(model, os.listdir(folder))

@@ -44,7 +44,7 @@ class ModelWork:
 
 
 def by_length(requests: Sequence[GenerationRequest]) -> list[GenerationRequest]:
-    """Languages stay in order. Within each, prompts of like length go together."""
+    """Sorts each language's requests by length, so that a batch needs little padding."""
     ordered: list[GenerationRequest] = []
     for number, (_, group) in enumerate(groupby(requests, lambda r: r.item.direction)):
         # Down and up in turn, so that a batch across two languages is of like length too.
@@ -72,10 +72,11 @@ class JudgeReply:
 
 @dataclass(frozen=True, slots=True)
 class ModelFailure:
-    """A model could not finish its work. What it had finished stands."""
+    """A model could not finish its work. It is sent after all results that the model did give."""
 
-    # The model's name.
+    # The model's name, which several in a sweep may share, and its fingerprint.
     model: str
+    fingerprint: str
     # One line that names the model, the cause and the fix.
     reason: str
 
@@ -102,7 +103,7 @@ def task_for(model: ModelConfig, task: Task) -> Task:
 def request_for(
     model: ModelConfig, task: Task, item: Item, sample: int, seed: int
 ) -> GenerationRequest:
-    """Under greedy decoding, all samples and seeds of an item are one request."""
+    """The request for one sample of an item. Under greedy decoding, all have the same key."""
     has_tokens, task = model.has_language_tokens and task.traits.translates, task_for(model, task)
     direction = (item.source_language, item.language) if has_tokens else None
     if model.prompts.get(task.kind) == _T5_PROMPT and "locale" not in item.metadata:

@@ -63,7 +63,7 @@ def with_pinned_adapter(model: ModelConfig) -> ModelConfig:
 
 
 def adapter_folders(model: ModelConfig) -> dict[str, str]:
-    """As `weights_folder`, for each of its `adapters`."""
+    """The `weights_folder` of each of the model's adapters."""
     return {
         path: weights_folder(Adapter(name=model.name, path=path, weights=weights))
         for path, weights in model.adapters.items()
@@ -73,7 +73,7 @@ def adapter_folders(model: ModelConfig) -> dict[str, str]:
 def pinned_judge(
     judge: JudgeConfig, pin: Callable[[ModelConfig], ModelConfig] = resolve
 ) -> JudgeConfig:
-    """A judge on an engine is known by its model's weights and settings, as its `checksum`."""
+    """The judge with its engine's model pinned, and that model's fingerprint as `checksum`."""
     if not judge.engine_model:
         return judge
     model = pin(judge_model(judge))

@@ -72,7 +72,7 @@ _CERTAIN = _Need(True, 1)
 _Needs = Callable[[Case, tuple[int, ...]], _Need]
 
 
-class _Tally:
+class _JudgeBill:
     """Adds up what one judge would be asked, packed as a run would pack it."""
 
     def __init__(self, config: JudgeConfig, store: Store, earlier: UsedAnswers) -> None:
@@ -123,13 +123,13 @@ class _Tally:
 
 
 class DryRun:
-    """With `simulate`, stop rules are simulated for the average cost."""
+    """Finds each judge's cost. With `simulate`, the stop rules are simulated for an average."""
 
     def __init__(
         self, judges: Iterable[JudgeConfig], store: Store, strata: Strata, simulate: bool
     ) -> None:
         self._strata, self._simulate, earlier = strata, simulate, UsedAnswers(store)
-        self._tallies = {judge.fingerprint: _Tally(judge, store, earlier) for judge in judges}
+        self._bills = {judge.fingerprint: _JudgeBill(judge, store, earlier) for judge in judges}
         # Rules that are alike and have not begun share one simulation.
         self._forecasts: dict[Hashable, list[ItemForecast]] = {}
 
@@ -140,7 +140,7 @@ class DryRun:
         for data in self._strata.values():
             for judge, model in data.scored:
                 self._add(ask([data.scoring(judge, model)]), lambda *_: _CERTAIN)
-        return [(tally.config, tally.cost()) for tally in self._tallies.values()]
+        return [(bill.config, bill.cost()) for bill in self._bills.values()]
 
     def _add_pairwise(self, rules: Sequence[StopRule]) -> None:
         found = {
@@ -206,14 +206,14 @@ class DryRun:
         for number, asks in enumerate(rounds):
             for one in chain.from_iterable(asks):
                 # Whether a further round comes depends on the answers.
-                self._tally(one).add(one, needs, may_be_certain=not number)
+                self._bill(one).add(one, needs, may_be_certain=not number)
 
     def _answer_from_store(self, one: Ask) -> None:
-        for case, _, _, stored in self._tally(one).look_up(one):
+        for case, _, _, stored in self._bill(one).look_up(one):
             case.answers[one.turn] = stored
 
-    def _tally(self, one: Ask) -> _Tally:
-        return self._tallies[one.cases[0].stratum.judges[one.judge].fingerprint]
+    def _bill(self, one: Ask) -> _JudgeBill:
+        return self._bills[one.cases[0].stratum.judges[one.judge].fingerprint]
 
 
 def _is_unjudged(case: Case) -> bool:
@@ -221,7 +221,7 @@ def _is_unjudged(case: Case) -> bool:
 
 
 def _severity(data: StratumData, job: Job) -> Job:
-    """The question that follows these verdicts. One that nobody has given may have a loser."""
+    """The questions on severity that follow a job. A case not yet judged counts as a loss."""
     verdicts = (
         Result(case, "loss") if _is_unjudged(case) else job.evaluator.result(case)
         for case in job.cases

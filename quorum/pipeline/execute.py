@@ -14,14 +14,14 @@ from quorum.core.wording import dollars, duration
 from quorum.execution.background import BackgroundGeneration
 from quorum.execution.base import Executor
 from quorum.execution.driver import DriverHandle
-from quorum.execution.judges import JudgePool
+from quorum.execution.judges import JudgeActors
 from quorum.generation.requests import ModelFailure
 from quorum.pipeline.feed import OutputFeed
 from quorum.pipeline.preflight import Access
 from quorum.pipeline.prepare import Prepared
 from quorum.pipeline.progress import Display
 from quorum.pipeline.spending import SpendingWatch
-from quorum.records.outputs import Generation, NoOutput
+from quorum.records.outputs import NoOutput
 from quorum.sequential.driver import Assignment
 from quorum.store import Writer
 
@@ -66,13 +66,14 @@ class Interruption:
 
 
 class Execution:
+    """Starts the judges, the driver and generation, and relays between them until they end."""
+
     def __init__(self, prepared: Prepared, access: Access, short_budget: bool) -> None:
         self._prepared, self._access = prepared, access
         self._short_budget = short_budget
         # Whether the budget turned a call away.
         self.ran_short = False
         self._feed = OutputFeed(prepared.outputs)
-        self._generated = 0
         self._driver: DriverHandle | None = None
         self._problems: list[str] = []
 
@@ -82,32 +83,33 @@ class Execution:
         with ExitStack() as stack:
             self._watch = stack.enter_context(SpendingWatch(self._prepared))
             self._writer = stack.enter_context(Writer(store))
-            self._pool = pool = JudgePool(
+            self._judges = judges = JudgeActors(
                 executor, access.judges, access.keys, store, self._prepared.plan.budget_usd
             )
             if access.judges:
                 workload, short = self._prepared.workload, self._short_budget
                 strata = list(workload.strata.values())
-                assignment = Assignment(strata, workload.items, pool.budget if short else None)
-                self._driver = DriverHandle(executor, assignment, pool.judges, store)
+                assignment = Assignment(strata, workload.items, judges.budget if short else None)
+                self._driver = DriverHandle(executor, assignment, judges.judges, store)
                 stack.callback(self._driver.close)
-            self._backlogs = [*self._feed.backlogs, *pool.backlogs]
+            self._backlogs = [*self._feed.backlogs, *judges.backlogs]
             generation = BackgroundGeneration(
-                executor, self._backlogs, access.keys, store, pool.budget
+                executor, self._backlogs, access.keys, store, judges.budget
             )
             # In reverse: spending ends first, without waiting for the engines to wind down.
             stack.callback(self._finish, generation)
-            stack.callback(pool.close)
+            stack.callback(judges.close)
             stack.callback(generation.ask_to_stop)
             self._follow(generation, display, interruption)
             counts = self._counts()
-            self.ran_short = not interruption.signal and pool.ran_short()
+            self.ran_short = not interruption.signal and judges.ran_short()
         display.status(counts)
         return self._problems
 
     def _follow(
         self, generation: BackgroundGeneration, display: Display, interruption: Interruption
     ) -> None:
+        # Why judges stopped early, once the driver has ended.
         stopped: list[str] | None = None if self._driver else []
         while not interruption.signal:
             has_generated = generation.has_ended
@@ -127,20 +129,16 @@ class Execution:
         self._problems += [*self._feed.problems, *(stopped or [])]
 
     def _collect(self, generation: BackgroundGeneration) -> None:
-        failed = self._feed.failed()
-        for result in generation.take():
-            if isinstance(result, ModelFailure):
-                log.warning("%s", result.reason)
-                self._problems.append(result.reason)
-            elif isinstance(result, NoOutput):
-                self._prepared.outputs.add(result)
-            else:
-                self._writer.add([result])
-                if isinstance(result, Generation):
-                    self._generated += 1
-                    self._prepared.outputs.add(result)
+        """Stores what generation has given, and passes the new outputs to the driver."""
+        for event in generation.take():
+            self._feed.receive(event)
+            if isinstance(event, ModelFailure):
+                log.warning("%s", event.reason)
+                self._problems.append(event.reason)
+            elif not isinstance(event, NoOutput):
+                self._writer.add([event])
         offers = []
-        for offer, uses in self._feed.offers(failed):
+        for offer, uses in self._feed.offers():
             self._writer.add(uses)
             offers.append(offer)
         if offers and self._driver:
@@ -161,14 +159,14 @@ class Execution:
         waits = [
             f"{b.model.name} waits for {why}" for b in self._backlogs if (why := b.waiting_for)
         ]
-        waits += [f"{model} waits for its rate limit" for model in self._pool.limited()]
+        waits += [f"{model} waits for its rate limit" for model in self._judges.limited()]
         text = "; ".join([", ".join(filter(None, parts)), *waits])
         display.status(text, spending.share_done if spending else None)
 
     def _counts(self) -> str:
         parts = []
-        if wanted := max(self._feed.n_asked, self._generated):
-            parts.append(f"generated {self._generated:,} of {wanted:,}")
+        if wanted := max(self._feed.n_asked, self._feed.n_generated):
+            parts.append(f"generated {self._feed.n_generated:,} of {wanted:,}")
         if self._driver:
             progress = self._driver.progress
             missing = f" ({progress.missing:,} missing)" if progress.missing else ""

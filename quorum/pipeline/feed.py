@@ -6,8 +6,9 @@ from typing import Any
 
 from quorum.core.wording import reasons
 from quorum.generation.backlog import Backlog
-from quorum.generation.requests import GenerationRequest
+from quorum.generation.requests import GenerationEvent, GenerationRequest, ModelFailure
 from quorum.pipeline.outputs import ModelOutputs, OutputIndex
+from quorum.records.outputs import Generation, NoOutput
 from quorum.records.uses import OutputUse
 from quorum.sequential.supply import Demand, Offer, OutputsId
 
@@ -21,8 +22,10 @@ _LEAST_ITEMS = 200
 
 class OutputFeed:
     def __init__(self, outputs: OutputIndex) -> None:
-        self._entries = outputs.entries
+        self._outputs, self._entries = outputs, outputs.entries
         backlogs = {work.model.fingerprint: Backlog(work.model) for work in outputs.work()}
+        self.n_generated = 0
+        self._failed: set[ModelOutputs] = set()
         self.backlogs = list(backlogs.values())
         # For each entry that can still get outputs.
         self._sources = {e: backlogs[e.config.fingerprint] for e in self._entries if e.can_generate}
@@ -55,6 +58,7 @@ class OutputFeed:
         return [*(entry.shortage for entry in self._short), *unserved]
 
     def ask(self, demands: Mapping[OutputsId, Demand]) -> None:
+        """Adds what the driver needs now to the backlogs, and what it may need in this turn."""
         due: dict[Backlog, list[GenerationRequest]] = defaultdict(list)
         foreseen: dict[Backlog, dict[Any, Sequence[GenerationRequest]]] = defaultdict(dict)
         n_entries = Counter(self._sources.values())
@@ -71,16 +75,20 @@ class OutputFeed:
         for backlog, requests in due.items():
             backlog.add(requests, foreseen[backlog])
 
-    def failed(self) -> set[Backlog]:
-        return {backlog for backlog in self.backlogs if backlog.has_failed}
+    def receive(self, event: GenerationEvent) -> None:
+        self.n_generated += isinstance(event, Generation)
+        if isinstance(event, Generation | NoOutput):
+            self._outputs.add(event)
+        elif isinstance(event, ModelFailure):
+            for entry in self._sources:
+                if entry.config.fingerprint == event.fingerprint:
+                    entry.keep_gaps()
+                    self._failed.add(entry)
 
-    def offers(self, failed: set[Backlog]) -> Iterator[tuple[Offer, list[OutputUse]]]:
-        """The new outputs, and their uses. All results of the `failed` backlogs have been added."""
+    def offers(self) -> Iterator[tuple[Offer, list[OutputUse]]]:
+        """The outputs that have come since the last call, and the records of their use."""
         for entry, start in list(self._offered.items()):
-            backlog = self._sources.get(entry)
-            if backlog in failed:
-                entry.keep_gaps()
-            is_last = backlog is None or backlog in failed or entry.is_complete
+            is_last = entry not in self._sources or entry in self._failed or entry.is_complete
             self._offered[entry] = entry.n_present
             if is_last:
                 del self._offered[entry]

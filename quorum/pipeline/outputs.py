@@ -10,7 +10,7 @@ from quorum.config.plan import Stratum
 from quorum.core.grouping import grouped
 from quorum.generation.endpoint import can_be_reused
 from quorum.generation.requests import GenerationRequest, ModelWork, request_for
-from quorum.pipeline.resume import changed
+from quorum.pipeline.resume import settings_changed
 from quorum.pipeline.workload import Workload
 from quorum.records.base import Record
 from quorum.records.outputs import Generation, Item, NoOutput
@@ -220,4 +220,4 @@ class OutputIndex:
     def _refuse_other_outputs(self, entry: ModelOutputs) -> None:
         for (position, sample), fact in entry.used.items():
             if position < len(entry.keys) and entry.keys[position][sample] != fact.key:
-                raise changed(self._store.run_id, f"the outputs of {entry.model} differ")
+                raise settings_changed(self._store.run_id, f"the outputs of {entry.model} differ")

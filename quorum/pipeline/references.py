@@ -15,7 +15,7 @@ _FEWEST_CHARACTERS = 100
 
 
 def among(systems: Iterable[str], dataset: Dataset, language: str) -> tuple[str, ...]:
-    """Those that give a reference, word for word, on every item that has one."""
+    """The systems that give a reference, word for word, on every item that has one."""
     items = [item for item in dataset.items[language] if (item.reference or "").strip()]
     texts = {item.references[0] for item in items}
     if not dataset.outputs or len(texts) < 2 or sum(map(len, texts)) < _FEWEST_CHARACTERS:

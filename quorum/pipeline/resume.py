@@ -36,7 +36,7 @@ _FIXED_FIELDS = {
 }
 
 
-def changed(run_id: str | None, what: str) -> QuorumError:
+def settings_changed(run_id: str | None, what: str) -> QuorumError:
     return QuorumError(
         f"The run {run_id} was started with other settings: {what}. "
         "Use the same ones, or a new run_id, which reuses every stored result that still applies."
@@ -77,7 +77,7 @@ def continued(workload: Workload, earlier: Plan, store: Store) -> list[Stratum]:
         _leave_out(workload, added)
     elif odd := sorted(was ^ now):
         verb = "had" if odd[0] in was else "did not have"
-        raise changed(earlier.run_id, f"it {verb} {odd[0][0]} in {odd[0][1]}")
+        raise settings_changed(earlier.run_id, f"it {verb} {odd[0][0]} in {odd[0][1]}")
     done = _Done.of(store)
     _keep_judges(workload, earlier, store, done)
     strata = dict(before)
@@ -86,7 +86,7 @@ def continued(workload: Workload, earlier: Plan, store: Store) -> list[Stratum]:
         if done.has_compared and new.stop.harm and not old.stop.harm:
             new = _without_harm(workload, old, new)
         if difference := next(_differences(old, new, done), None):
-            raise changed(earlier.run_id, difference)
+            raise settings_changed(earlier.run_id, difference)
         workload.strata[key] = new = _with_earlier_looks(old, new) if done.has_compared else new
         stages = tuple(stage for stage in STAGES if stage in (*old.stages, *new.stages))
         strata[key] = new.model_copy(update={"stages": stages})
@@ -119,7 +119,7 @@ def _leave_out(workload: Workload, added: set[StratumId]) -> None:
 
 
 class _Done(NamedTuple):
-    """What has given results in a run. All else may still be put right."""
+    """What has given results in a run so far. Only the settings of these cannot be changed."""
 
     judges: set[str]
     models: set[str]
@@ -144,7 +144,7 @@ def _has_judgments(results: pa.Table) -> bool:
 
 
 def _with_earlier_looks(old: Stratum, new: Stratum) -> Stratum:
-    """Pairs keep their sides, and the stop rule learns of a raised cap."""
+    """The new stratum with each pair on its old sides, and with a raised cap recorded."""
     caps, estimator = old.stop.earlier_caps, old.stop.estimator
     if new.pairwise_limit > old.pairwise_limit:
         caps, estimator = (*caps, old.pairwise_limit), new.stop.estimator
@@ -177,7 +177,7 @@ def _keep_items(workload: Workload, store: Store) -> None:
                 (item := items[use.position]).key != use.item_key
                 or any(getattr(item, name) != getattr(use, name) for name in _FIXED_FIELDS)
             ):
-                raise changed(store.run_id, f"its {use.language} items differ")
+                raise settings_changed(store.run_id, f"its {use.language} items differ")
         workload.items[key] = items
 
 

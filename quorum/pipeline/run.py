@@ -120,7 +120,7 @@ def execute(
 
 
 def _compact(store: Store) -> None:
-    """A finished run does not fail over tidying up."""
+    """Merges the store's small files. A failure is only a warning, as the run has finished."""
     try:
         store.check_writable()
         store.compact(_TABLES)

@@ -1,4 +1,4 @@
-"""What a running job has spent and has still to do. It is `quorum plan`, repeated now and then."""
+"""What a running job has spent and has still to do, from a forecast repeated now and then."""
 
 import logging
 import threading

@@ -5,7 +5,7 @@ import pickle
 
 import pytest
 
-from quorum.execution.judges import JudgePool, KeyedJudge
+from quorum.execution.judges import JudgeActors, KeyedJudge
 from quorum.execution.ray_executor import RayExecutor
 from quorum.llm.budget import unsettled_usd
 from quorum.records.calls import Call
@@ -27,7 +27,7 @@ def test_providers_fail_apart_and_no_key_is_stored(store, tmp_path):
     with Server(faults=[Inject("bad_key", provider="gemini")]) as server:
         configs = [server.judge("openai"), server.judge("gemini")]
         keys = {config.fingerprint: KEYS[config.provider] for config in configs}
-        pool = JudgePool(RayExecutor(), configs, keys, store, None)
+        pool = JudgeActors(RayExecutor(), configs, keys, store, None)
         judges = pickle.loads(pickle.dumps(pool.judges))
 
         async def run():
@@ -55,7 +55,7 @@ def test_a_killed_actor_comes_back_and_only_work_in_flight_is_repeated(victim, s
             # A kill takes effect when Ray gets to it, so two calls hold the judge until then.
             server.latency = lambda call: 60 if len(server.calls()) in (6, 7) else 0.2
         config = server.judge(concurrency=2)
-        pool = JudgePool(RayExecutor(), [config], {}, store, 5.0)
+        pool = JudgeActors(RayExecutor(), [config], {}, store, 5.0)
         judge = pool.judges[config.fingerprint]
 
         async def run():

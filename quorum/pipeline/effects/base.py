@@ -1,7 +1,7 @@
-"""What a rule reads, and what it says of a setting.
+"""The input and output of the rules that tell whether a setting takes effect.
 
-A rule speaks of settings that are not at their default. A limit or a saving that holds anyway,
-such as `pack` where no LLM is called, counts as effective unless it is swept.
+A rule looks only at settings that are not at their default.
+A limit that holds anyway, such as `pack` where no LLM is called, is effective unless it is swept.
 """
 
 from collections.abc import Iterable, Sequence
@@ -19,6 +19,8 @@ from quorum.records.outputs import Item
 
 
 class Effect(NamedTuple):
+    """A finding in one stratum. A setting is refused only if it is effective in none."""
+
     setting: str
     is_effective: bool
     # Why it is not, and the fix.
@@ -27,7 +29,7 @@ class Effect(NamedTuple):
 
 @dataclass(frozen=True)
 class Typed:
-    """The keys that the command sets. Files serve many runs, so more in them may lie unused."""
+    """The keys that the command sets. Rules are laxer with those of files, which many runs use."""
 
     keys: frozenset[str]
 
@@ -36,7 +38,7 @@ class Typed:
 
 
 @dataclass(frozen=True)
-class Scope:
+class Setup:
     """One stratum, and the job that it comes from."""
 
     job: RunConfig
@@ -56,10 +58,11 @@ class Scope:
         return [evaluator for evaluator in every if evaluator.traits.needs_provider]
 
     def sweeps(self, key: str) -> bool:
+        """Whether the key has other values in other jobs."""
         return f",{key}=" in f",{self.job.variant}"
 
 
-def changed(settings: BaseModel, keys: Iterable[str]) -> list[str]:
+def not_default(settings: BaseModel, keys: Iterable[str]) -> list[str]:
     """Those of the keys that are not at their default."""
     given = settings.model_dump(exclude_defaults=True)
     return [key for key in keys if key in given]

@@ -14,7 +14,7 @@ from quorum.evaluators.registry import evaluator_for
 from quorum.generation.endpoint import is_sent
 from quorum.generation.requests import task_for
 from quorum.io.tables import fold
-from quorum.pipeline.effects.base import Effect, Scope, Typed, changed
+from quorum.pipeline.effects.base import Effect, Setup, Typed, not_default
 
 # The keys that an evaluator reads only if it lists them in `own_settings`.
 _EVALUATOR_KEYS = ("target", "path", "column", "lower_is_better", "weights", "options")
@@ -37,49 +37,49 @@ _OWN_KEYS = ("system", "prompt", "shots", "sampling")
 _DEFINES_A_MODEL = re.compile(r"model\.(.+?)\.(?:path|engine|endpoint)(?:\..*)?")
 
 
-def of_judges(scope: Scope) -> Iterator[Effect]:
-    for name, judge in scope.job.judges.items():
+def of_judges(setup: Setup) -> Iterator[Effect]:
+    for name, judge in setup.job.judges.items():
         if judge.languages:
             why = f"the run has none of them. Name one that it has, or leave {name} out."
-            yield Effect(f"judge.{name}.languages", name in scope.stratum.judges, why)
-    for name, judge in scope.stratum.judges.items():
+            yield Effect(f"judge.{name}.languages", name in setup.stratum.judges, why)
+    for name, judge in setup.stratum.judges.items():
         evaluator, prefix = evaluator_for(judge), f"judge.{name}"
-        keys = changed(judge, _EVALUATOR_KEYS)
+        keys = not_default(judge, _EVALUATOR_KEYS)
         if evaluator.traits.needs_provider:
             reader = f"protocol={judge.protocol}"
             yield from _of_endpoint(prefix, judge)
         else:
             reader = f"provider={judge.provider}"
-            keys += changed(judge, (*_LLM_KEYS, "temperature", "guidance", "examples"))
+            keys += not_default(judge, (*_LLM_KEYS, "temperature", "guidance", "examples"))
             # The run's own `protocol` reaches every judge, and is meant for the LLMs.
-            given = scope.job.judges.get(name, judge).protocol
-            keys += ["protocol"] * (given not in (scope.job.protocol, DEFAULT_PROTOCOL))
+            given = setup.job.judges.get(name, judge).protocol
+            keys += ["protocol"] * (given not in (setup.job.protocol, DEFAULT_PROTOCOL))
         for key in keys:
             why = f"{reader} does not read it. Leave it out."
             yield Effect(f"{prefix}.{key}", key in evaluator.own_settings, why)
         if judge.engine_model:
-            yield from _of_judging_model(scope, judge)
+            yield from _of_judging_model(setup, judge)
 
 
 def _of_endpoint(prefix: str, endpoint: Endpoint) -> Iterator[Effect]:
     # Another package's provider may read any of them.
     if endpoint.provider in shipped("judge"):
-        for key in changed(endpoint, _PROVIDERS_BY_KEY):
+        for key in not_default(endpoint, _PROVIDERS_BY_KEY):
             readers = _PROVIDERS_BY_KEY[key]
             why = f"only provider={' or '.join(readers)} reads it. Use that, or leave it out."
             yield Effect(f"{prefix}.{key}", endpoint.provider in readers, why)
 
 
-def _of_judging_model(scope: Scope, judge: JudgeConfig) -> Iterator[Effect]:
+def _of_judging_model(setup: Setup, judge: JudgeConfig) -> Iterator[Effect]:
     for key in ("prompts", "max_tokens", "reasoning_tokens", *_OWN_KEYS):
-        if (setting := f"model.{judge_model(judge).name}.{key}") in scope.typed:
+        if (setting := f"model.{judge_model(judge).name}.{key}") in setup.typed:
             yield Effect(setting, False, "it is for candidates, and this model only judges.")
 
 
-def of_models(scope: Scope) -> Iterator[Effect]:
-    for model in scope.candidates:
-        prefix, task = f"model.{model.base_name}", task_for(model, scope.job.task)
-        for key, is_effective, why in (*_of_candidate(scope, model), *_of_own(scope, model, task)):
+def of_models(setup: Setup) -> Iterator[Effect]:
+    for model in setup.candidates:
+        prefix, task = f"model.{model.base_name}", task_for(model, setup.job.task)
+        for key, is_effective, why in (*_of_candidate(setup, model), *_of_own(setup, model, task)):
             yield Effect(f"{prefix}.{key}", is_effective, why)
         if model.endpoint:
             yield from _of_endpoint(f"{prefix}.endpoint", model.endpoint)
@@ -101,15 +101,15 @@ def of_models(scope: Scope) -> Iterator[Effect]:
             yield Effect(f"For {model.name}, the items' source", False, why)
 
 
-def _of_own(scope: Scope, model: ModelConfig, task: Task) -> Iterator[Effect]:
-    """`task` is as the model gets it."""
-    for key in changed(model, _OWN_KEYS):
+def _of_own(setup: Setup, model: ModelConfig, task: Task) -> Iterator[Effect]:
+    """The model's own prompts, shots and sampling. `task` has them applied."""
+    for key in not_default(model, _OWN_KEYS):
         if key != "sampling" and model.has_language_tokens and task.traits.translates:
             yield Effect(
                 key, False, "a model with language tokens would translate it. Leave it out."
             )
         elif key == "shots":
-            yield from _of_shots(scope, model, task)
+            yield from _of_shots(setup, model, task)
         else:
             yield Effect(key, True, "")
     for key in sorted(model.sampling.keys() & OF_A_DRAW):
@@ -124,18 +124,18 @@ def _of_own(scope: Scope, model: ModelConfig, task: Task) -> Iterator[Effect]:
         yield Effect("adapter", model.endpoint.provider == "local", why)
 
 
-def _of_shots(scope: Scope, model: ModelConfig, task: Task) -> Iterator[Effect]:
-    language, name = scope.stratum.language, model.base_name
-    shots, sources = shots_in(model.shots, language), {item.source for item in scope.items}
+def _of_shots(setup: Setup, model: ModelConfig, task: Task) -> Iterator[Effect]:
+    language, name = setup.stratum.language, model.base_name
+    shots, sources = shots_in(model.shots, language), {item.source for item in setup.items}
     yield Effect(
         "shots", bool(shots), "none is in a language of the run. Add some, or leave it out."
     )
     if not shots:
-        scope.notes.append(f"{name} has no shots in {language}, and is asked without any there.")
+        setup.notes.append(f"{name} has no shots in {language}, and is asked without any there.")
     elif "{source}" not in task.prompt:
         yield Effect("shots' source", False, "the prompt lacks {source}. Add it.")
     if any(shot.source in sources for shot in shots):
-        scope.notes.append(f"The shots of {name} give away the answer to an item in {language}.")
+        setup.notes.append(f"The shots of {name} give away the answer to an item in {language}.")
     for column in metadata_slots([task.prompt]):
         if not all(fold(column) in map(fold, shot.metadata) for shot in shots):
             yield Effect(
@@ -143,17 +143,17 @@ def _of_shots(scope: Scope, model: ModelConfig, task: Task) -> Iterator[Effect]:
             )
 
 
-def _of_candidate(scope: Scope, model: ModelConfig) -> Iterator[Effect]:
-    task = scope.job.task
-    typed = {key for key, _ in model if f"model.{model.base_name}.{key}" in scope.typed}
+def _of_candidate(setup: Setup, model: ModelConfig) -> Iterator[Effect]:
+    task = setup.job.task
+    typed = {key for key, _ in model if f"model.{model.base_name}.{key}" in setup.typed}
     if model.endpoint:
-        for key in changed(model, (*_ENGINE_KEYS, *sorted(typed & {*_REPLICA_KEYS}))):
+        for key in not_default(model, (*_ENGINE_KEYS, *sorted(typed & {*_REPLICA_KEYS}))):
             yield Effect(key, False, "an endpoint's server decides that. Set it there.")
     if model.engine == "transformers" and (model.gpus or 0) > 1:
         yield Effect("gpus", False, "transformers uses one GPU. Set gpus=1, or engine=vllm.")
     if "max_tokens" in typed:
         # Raised along with the task's, it no longer stands in the way.
-        is_raised = "task.sampling.max_tokens" in scope.typed
+        is_raised = "task.sampling.max_tokens" in setup.typed
         lowers = (model.max_tokens or 0) <= task.sampling.max_tokens
         why = "it can only lower the task's. Raise task.sampling.max_tokens too."
         yield Effect("max_tokens", lowers or is_raised, why)
@@ -169,18 +169,18 @@ def _of_candidate(scope: Scope, model: ModelConfig) -> Iterator[Effect]:
 
 
 def of_unused_members(
-    jobs: Sequence[RunConfig], scopes: Sequence[Scope], typed: Typed
+    jobs: Sequence[RunConfig], setups: Sequence[Setup], typed: Typed
 ) -> Iterator[Effect]:
     """Typed settings of a judge or model that takes no part. Merely to define one is allowed."""
     judges = {name: judge for job in jobs for name, judge in job.judges.items()}
-    systems = {name for scope in scopes for name in scope.stratum.models}
-    models = {model.base_name for scope in scopes for model in scope.candidates}
+    systems = {name for setup in setups for name in setup.stratum.models}
+    models = {model.base_name for setup in setups for model in setup.candidates}
     models |= {judge_model(judge).name for judge in judges.values() if judge.engine_model}
     defined = {found[1] for key in typed.keys if (found := _DEFINES_A_MODEL.fullmatch(key))}
     names_judges = any(job.judge_names is not None for job in jobs)
     for setting in sorted(typed.keys):
         section, _, rest = setting.partition(".")
-        is_swept = any(scope.sweeps(setting) for scope in scopes)
+        is_swept = any(setup.sweeps(setting) for setup in setups)
         if section == "judge" and rest and not _is_about(rest, judges):
             name, _, key = rest.partition(".")
             defines = not key or key.partition(".")[0] in _ACCESS_KEYS

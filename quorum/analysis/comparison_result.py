@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, NamedTuple, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from quorum.analysis.calibration.tiers import Tiered
 from quorum.stopping.comparisons import GateFigures, MarginFinding, NoteCode, Status
@@ -136,14 +136,6 @@ class ComparisonResult(Tiered):
     human_representative: bool = False
     # Whom those votes name: by the corrected rate where there is one, else by the votes alone.
     human_winner: str | None = None
-
-    @model_validator(mode="after")
-    def _refuse_contradictions(self) -> Self:
-        if self.n_sampled != self.n_wins + self.n_losses + self.ties:
-            raise ValueError("n_sampled is not the sum of wins, losses and ties.")
-        if self.winner not in (None, self.model, self.anchor_model):
-            raise ValueError("The winner is neither of the two models.")
-        return self
 
     @property
     def pair(self) -> tuple[str, str]:

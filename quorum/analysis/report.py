@@ -26,9 +26,9 @@ from quorum.analysis.rows import (
     RowLists,
     ScoreRow,
     StratumRow,
+    SummaryRow,
     Topic,
 )
-from quorum.analysis.summary_rows import SummaryRow
 from quorum.config.judge import PANEL, PEOPLE
 from quorum.config.sweeps import without_seed
 from quorum.core.grouping import grouped
@@ -207,7 +207,7 @@ class Figures(RowLists):
     def ratings(self, task: str) -> list[LeaderboardRow]:
         return [row for row in (*self.leaderboard, *self.people_leaderboard) if row.task == task]
 
-    def ranking(self, task: str, provider: str) -> list[LeaderboardRow]:
+    def pooled_ratings(self, task: str, provider: str) -> list[LeaderboardRow]:
         return [
             row for row in self.ratings(task) if (row.language, row.provider) == (ALL, provider)
         ]
@@ -258,7 +258,7 @@ class Report(Figures):
         pairs = grouped(self.pairs(), lambda row: row.task)
         for answer in self.task_answers:
             rows = pairs.get(answer.task or "", [])
-            board = self.ranking(answer.task or "", answer.provider or "")
+            board = self.pooled_ratings(answer.task or "", answer.provider or "")
             best = answer.winner or (board[0].model if board else None)
             for row in rows:
                 if best in row.pair or len(rows) <= _FEW_PAIRS:

@@ -8,8 +8,7 @@ from quorum.analysis.rankings.means import by_checks, by_scores
 from quorum.analysis.rankings.ranking import Ranking, RankingScope, heading
 from quorum.analysis.rankings.ratings import by_ratings, ratings_over_seeds
 from quorum.analysis.report import Figures
-from quorum.analysis.rows import ALL
-from quorum.analysis.summary_rows import SummaryRow
+from quorum.analysis.rows import ALL, SummaryRow
 from quorum.config.judge import PANEL, PEOPLE
 from quorum.tables.run import RunTables
 

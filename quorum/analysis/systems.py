@@ -59,7 +59,8 @@ def _table(
     chrf = (measure for measure in measures if measure.first.provider == "chrf")
     usual = measures[0] if found else next(chrf, measures[0])
     leading = _named(by, measures, language) if by else usual
-    label = direction_label(language, stratum.items[0].variety, in_full=translates)
+    variety = stratum.items[0].variety if stratum.items else None
+    label = direction_label(language, variety, in_full=translates)
     models = list(dict.fromkeys([*leading.cells, *config.models]))
     return SystemTable(task, language, label, models, measures, leading)
 

@@ -54,7 +54,7 @@ def action(report: Report) -> str:
     best = {row.task: row.model for row in whole if row.best and not report.pairs()}
     if len(best) == len(report.repeats) and len(winners := {*best.values()}) == 1:
         return _use(report, winners.pop())
-    board = report.ranking(answer.task or "", answer.provider or "")
+    board = report.pooled_ratings(answer.task or "", answer.provider or "")
     left = [row.model for row in board if row.may_be_best]
     if answer.code in ("shared_first", "contenders") and 1 < len(left) < len(models):
         return f"Shortlist {f'{len(left)} models' if left[_MOST_SHORTLISTED:] else listed(left)}."

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 from quorum.analysis.comparison_result import ComparisonResult
 from quorum.analysis.report import Report
-from quorum.analysis.rows import ALL
+from quorum.analysis.rows import ALL, SummaryRow
 from quorum.analysis.sentences import verdict
-from quorum.analysis.summary_rows import SummaryRow
 from quorum.config.judge import PEOPLE
 from quorum.core.grouping import grouped
 from quorum.core.wording import measured, percent, ranks, rate
@@ -84,7 +83,7 @@ def _of_task(report: Report, task: str, seeds: list[str]) -> Iterator[Standing]:
             for r in cells
         }
     _flag_collapses(report, seeds, marks)
-    board = {row.model: row for row in report.ranking(task, provider)}
+    board = {row.model: row for row in report.pooled_ratings(task, provider)}
     sign = 1 if cells and even is None and cells[0].lower_is_better else -1
     whole = {model: mark for (model, language), mark in marks.items() if language == ALL}
     several = languages if languages[1:] else []

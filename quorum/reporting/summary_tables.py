@@ -4,9 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from quorum.analysis.report import Report
-from quorum.analysis.rows import ALL
+from quorum.analysis.rows import ALL, SummaryRow
 from quorum.analysis.sentences import failure
-from quorum.analysis.summary_rows import SummaryRow
 from quorum.config.judge import PEOPLE
 from quorum.core.grouping import grouped
 from quorum.core.wording import UNKNOWN, listed, measured

@@ -35,7 +35,7 @@ def test_the_checks_name_the_winner_under_any_stop_rule(tmp_path, rule):
     assert (row.provider, row.model, row.n_losses) == ("checks", "new", 0)
     assert found.answer.provider == "checks"
     assert found.answer.winner == "new" or (rule, found.answer.code) == ("gate", "no_worse")
-    assert found.ranking("quiz", "checks")[0].model == "new"
+    assert found.pooled_ratings("quiz", "checks")[0].model == "new"
     assert [row.mean for row in found.checks] == [0.35, 0.8]
 
 

@@ -199,7 +199,10 @@ def test_people_get_rows_a_leaderboard_and_a_pooled_correction(tmp_path):
     assert {row.language: row.win_rate for row in report.people} == pytest.approx(
         {"german": 0.75, "french": 0.5, "all": 0.625}
     )
-    assert [row.model for row in report.ranking("translation", "(people)")] == ["ours", "theirs"]
+    assert [row.model for row in report.pooled_ratings("translation", "(people)")] == [
+        "ours",
+        "theirs",
+    ]
     pooled, french = report.overall[0], report.comparisons[1]
     assert (pooled.human_win_rate, pooled.n_human_labels) == (pytest.approx(0.625), 80)
     assert pooled.human_ci_high - pooled.human_ci_low < french.human_ci_high - french.human_ci_low

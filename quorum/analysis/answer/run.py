@@ -12,10 +12,9 @@ from quorum.analysis.answer.task import winner_of_all
 from quorum.analysis.findings import DraftRow
 from quorum.analysis.rankings.ranking import RankingScope
 from quorum.analysis.report import Figures
-from quorum.analysis.rows import Answer, AnswerCode
+from quorum.analysis.rows import Answer, AnswerCode, SummaryRow
 from quorum.analysis.sentences import evidence, judged_by, so_far
 from quorum.analysis.summary import main_rankings
-from quorum.analysis.summary_rows import SummaryRow
 from quorum.config.sweeps import not_compared
 from quorum.core.grouping import grouped
 from quorum.core.wording import measured, percent, percent_span

@@ -131,7 +131,7 @@ def _by_judge(figures: Figures, rows: Sequence[ComparisonResult]) -> _Conclusion
         return _Conclusion(code, row.winner, pair_claim(row))
     if all(row.outcome == "judges_disagree" for row in rows):
         return _Conclusion("judges_disagree", None, "The judges disagree on every pair of models")
-    board = figures.ranking(rows[0].task, provider)
+    board = figures.pooled_ratings(rows[0].task, provider)
     if left := [row.model for row in board if row.contender]:
         # A model without a verdict has no rating, and nothing has ruled it out.
         models = dict.fromkeys(model for row in rows for model in row.pair)
@@ -174,7 +174,7 @@ def _best(
         if len(others := models - {best}) == 1:
             return _Conclusion("better", best, f"{best} is better than {min(others)}")
         return _Conclusion("beats_all", best, f"{best} beats the {len(others)} other models")
-    board = figures.ranking(rows[0].task, ranked_by) if ranked_by and rows[1:] else []
+    board = figures.pooled_ratings(rows[0].task, ranked_by) if ranked_by and rows[1:] else []
     leaders = [row.model for row in board if row.rank_low == 1]
     if len(leaders) == 1:
         words = f"{leaders[0]} ranks first of {len(board)} models"

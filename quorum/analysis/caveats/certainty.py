@@ -48,7 +48,7 @@ def _one_order(report: Report) -> Iterator[Caveat]:
 
 def _ordered_by_other_games(report: Report, row: ComparisonResult) -> Iterator[Caveat]:
     """Under `stop=rank`, the leaderboard may order a pair that has no winner of its own."""
-    ranks = {r.model: r for r in report.ranking(row.task, row.provider)}
+    ranks = {r.model: r for r in report.pooled_ratings(row.task, row.provider)}
     for ahead, behind in () if row.winner else (row.pair, row.pair[::-1]):
         if ahead in ranks and behind in ranks[ahead].beats:
             text = (

@@ -22,7 +22,7 @@ _NOTABLE_MIXING = 0.05
 
 def _faulty_outputs(report: Report) -> Iterator[Caveat]:
     """Per task and model. Collapses come in the order of the ranking."""
-    boards = (report.ranking(a.task or "", a.provider or "") for a in report.task_answers)
+    boards = (report.pooled_ratings(a.task or "", a.provider or "") for a in report.task_answers)
     place = {(row.task, row.model): at for board in boards for at, row in enumerate(board)}
     faulty = [r for r in report.outputs if max(_faults(r).values()) > _NOTABLE_FAULTS * r.n]
     faulty.sort(key=lambda row: place.get((row.task, row.model), 0))

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from quorum.analysis.metrics import estimates
 from quorum.analysis.rankings.ranking import Ranking, RankingScope, best_first
-from quorum.analysis.rows import ALL
-from quorum.analysis.summary_rows import SummaryRow
+from quorum.analysis.rows import ALL, SummaryRow
 from quorum.core.grouping import grouped
 from quorum.records.metrics import CorpusScore
 from quorum.stats.corpus import BootstrapScore, pooled

@@ -11,10 +11,9 @@ from quorum.analysis.calibration.tiers import weakest_of
 from quorum.analysis.measures import Column, difference, is_rate, mean_of, sliced
 from quorum.analysis.outputs import check_columns
 from quorum.analysis.rankings.ranking import Ranking, RankingScope, best_first, heading
-from quorum.analysis.rows import ALL
+from quorum.analysis.rows import ALL, SummaryRow
 from quorum.analysis.scores import people_columns, score_columns
 from quorum.analysis.signature import signature
-from quorum.analysis.summary_rows import SummaryRow
 from quorum.config.judge import PANEL, PEOPLE
 from quorum.core.grouping import grouped
 from quorum.stats.wilson import Z_95

@@ -7,8 +7,7 @@ from itertools import permutations
 from typing import Any
 
 from quorum.analysis.report import Figures
-from quorum.analysis.rows import LeaderboardRow
-from quorum.analysis.summary_rows import SummaryRow
+from quorum.analysis.rows import LeaderboardRow, SummaryRow
 from quorum.config.judge import PEOPLE
 from quorum.stats.significance import rank_range, significance_clusters
 from quorum.tables.run import StratumTables

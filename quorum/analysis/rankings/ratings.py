@@ -8,9 +8,8 @@ from quorum.analysis.calibration.tiers import weakest_of
 from quorum.analysis.findings import DraftRow
 from quorum.analysis.leaderboards import rows_of
 from quorum.analysis.rankings.ranking import Ranking, RankingScope, heading, marked
-from quorum.analysis.rows import ALL, LeaderboardRow
+from quorum.analysis.rows import ALL, LeaderboardRow, SummaryRow
 from quorum.analysis.signature import signature
-from quorum.analysis.summary_rows import SummaryRow
 from quorum.config.sweeps import without_seed
 from quorum.core.grouping import grouped
 

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 
 from quorum.analysis.report import Report
-from quorum.analysis.rows import ALL
-from quorum.analysis.summary_rows import SummaryRow
+from quorum.analysis.rows import ALL, SummaryRow
 from quorum.config.judge import PEOPLE
 from quorum.core.wording import measured
 from quorum.io.csv_text import csv_text

@@ -14,7 +14,7 @@ from quorum.tables.declarations import METRIC, Measure
 
 
 class Chrf(PairwiseEvaluator, Metric):
-    """Stores hold its verdicts in both orders and keyed by the rubric, like an LLM judge's."""
+    """It judges pairs in both orders, keyed by the rubric, as released stores hold them so."""
 
     traits = replace(
         METRIC,

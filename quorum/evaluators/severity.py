@@ -1,6 +1,6 @@
 """Which of two outputs has a serious error that the other lacks: the gate's second test.
 
-A judge that chose the winner is asked about the loser. One that rated both has said it already.
+A judge that chose the winner is asked about the loser. Of one that rated both, the ratings decide.
 """
 
 from collections.abc import Mapping, Sequence
@@ -28,7 +28,7 @@ _LOSER_FIRST: dict[Verdict | None, Request] = {"loss": (0, 1), "win": (1, 0)}
 
 @dataclass(slots=True)
 class SeverityCase(Case):
-    """A pair that has its verdict."""
+    """A pair that has been compared, and is now to be tested for a serious error."""
 
     compared: Result = field(kw_only=True)
 
@@ -44,7 +44,7 @@ def filed_under(judge: str, case: Case) -> str:
 
 
 def severity_question(pair: Question) -> Question:
-    """From the question about a pair with the loser first."""
+    """Turns the question about a pair, loser first, into that on the loser's serious errors."""
     extra = dict(pair.extra or {})
     extra["materials"] = {**extra.get("materials", {}), "other_output": pair.b}
     return asking(replace(pair, b=None, extra=extra), CRITERIA)

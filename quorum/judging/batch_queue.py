@@ -12,7 +12,7 @@ class QueueQuota:
 
     def __init__(self) -> None:
         self.room = math.inf
-        # In a row, while nothing of ours was queued: other jobs have filled it.
+        # Refusals in a row while none of our batches was queued, so that other jobs had filled it.
         self.refusals = 0
         self.queued = 0
         self._freed = asyncio.Event()

@@ -90,7 +90,7 @@ class Batcher(Sender):
         self._submitting = asyncio.Lock()
 
     async def finish_submitting(self) -> None:
-        """A batch whose id never arrives is billed and cannot be collected."""
+        """Waits for a submission under way: without its id, a billed batch cannot be collected."""
         with suppress(TimeoutError):
             async with asyncio.timeout(_SUBMISSION_GRACE), self._submitting:
                 pass
@@ -251,7 +251,10 @@ class Batcher(Sender):
             entry.result.set_result(result)
 
     def _drops_schema(self, entries: Sequence[_Entry], results: Sequence[Reply | Fault]) -> bool:
-        """Gemini is reported to garble, in batches alone, the replies that a JSON schema shapes."""
+        """Whether the batch failed for its JSON schema, which later ones then go without.
+
+        Gemini is reported to garble such replies, in batches alone.
+        """
         if self._takes_schemas is None and any(entry.reader.answered for entry in entries):
             self._takes_schemas = True
         elif self._takes_schemas is None and all(

@@ -21,19 +21,16 @@ def bounded_schema(request: Request, scale: tuple[float, float] | None) -> dict[
     """One member per item, in order. An open integer lies on the evaluator's `scale`."""
     if request.schema is None:
         return None
-    results = request.schema.get("properties", {}).get("results", {})
-    if "id" not in results.get("items", {}).get("properties", {}):
-        return dict(request.schema)
     items = json.loads(request.messages[-1][1])
     reasons = sum(len(item.get("criteria", ())) or 1 for item in items)
     # A character is seldom more than a token, which leaves half of the cap for the other fields.
     characters = max(1, min(_MOST_CHARACTERS, request.max_tokens // reasons // 2))
-    member = _bounded(results["items"], characters, closed(scale))
+    member = _bounded(request.schema["properties"]["results"]["items"], characters, closed(scale))
     return _with(request.schema, results=_exactly([_member(member, item) for item in items]))
 
 
 def _member(schema: Mapping[str, Any], item: Mapping[str, Any]) -> dict[str, Any]:
-    """It has the item's id, and a grade for each of its criteria."""
+    """One item's member, which must have its id and a grade for each of its criteria."""
     fields: dict[str, Any] = {"id": {"const": item["id"]}}
     if criteria := item.get("criteria"):
         grade = schema["properties"]["grades"]["items"]
@@ -63,10 +60,10 @@ def _bounded(
             return {"maxLength": characters, **schema}
         case "integer" if scale:
             return {"minimum": round(scale[0]), "maximum": round(scale[1]), **schema}
-        case "array" if "items" in schema:
+        case "array":
             items = _bounded(schema["items"], characters, scale)
             return {"maxItems": _MOST_ELEMENTS, **schema, "items": items}
-        case "object" if "properties" in schema:
+        case "object":
             fields = schema["properties"].items()
             return {**schema, "properties": {k: _bounded(v, characters, scale) for k, v in fields}}
     return dict(schema)

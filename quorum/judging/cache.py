@@ -22,6 +22,8 @@ _Verdict = tuple[str | None, str | None, str | None, tuple[tuple[str, float], ..
 
 
 class JudgmentCache:
+    """Judgments by key. A block of stored rows is decoded when one of its keys is asked for."""
+
     def __init__(self, config: JudgeConfig, store: Store) -> None:
         self._name, self._judge_key = config.name, config.fingerprint
         self._verdicts: list[_Verdict] = []

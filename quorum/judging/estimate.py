@@ -1,14 +1,16 @@
 """What asking would cost, with no call made and no SDK imported."""
 
 from collections.abc import Iterable
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass, fields
+from operator import attrgetter
+from typing import Self
 
-from quorum.config.judge import JudgeConfig
+from quorum.config.judge import Endpoint, JudgeConfig
 from quorum.evaluators.llm import LlmEvaluator
 from quorum.evaluators.registry import evaluator_for
 from quorum.judging.packing import packs_of
 from quorum.judging.prompts import answer_room, request_for
-from quorum.llm.prices import cost, worst_cost
+from quorum.llm.prices import cost
 from quorum.llm.providers.base import Usage
 from quorum.llm.tokens import typical_input, worst_usage
 from quorum.records.judgments import Question
@@ -30,20 +32,24 @@ class CostEstimate:
     most_output_tokens: float = 0
     most_usd: float | None = 0.0
 
-    def __add__(self, other: "CostEstimate") -> "CostEstimate":
-        return CostEstimate(
-            self.calls + other.calls,
-            self.input_tokens + other.input_tokens,
-            self.output_tokens + other.output_tokens,
-            _sum(self.usd, other.usd),
-            self.most_input_tokens + other.most_input_tokens,
-            self.most_output_tokens + other.most_output_tokens,
-            _sum(self.most_usd, other.most_usd),
+    @classmethod
+    def of_call(cls, endpoint: Endpoint, typical: Usage, worst: Usage, batch: bool = False) -> Self:
+        usual, most = (
+            (usage.input_tokens, usage.output_tokens, cost(endpoint, usage, batch=batch))
+            for usage in (typical, worst)
         )
+        return cls(1, *usual, *most)
 
-    def scaled(self, chance: float) -> "CostEstimate":
+    def __add__(self, other: Self) -> Self:
+        pairs = zip(_parts(self), _parts(other), strict=True)
+        return type(self)(*(None if None in pair else sum(pair) for pair in pairs))  # type: ignore[arg-type]
+
+    def scaled(self, chance: float) -> Self:
         """The expectation, where these calls are made with some chance."""
-        return CostEstimate(*(None if part is None else part * chance for part in astuple(self)))  # type: ignore[arg-type]
+        return type(self)(*(part and part * chance for part in _parts(self)))
+
+
+_parts = attrgetter(*(field.name for field in fields(CostEstimate)))
 
 
 def estimate(config: JudgeConfig, questions: Iterable[Question]) -> CostEstimate:
@@ -60,17 +66,4 @@ def _of_pack(evaluator: LlmEvaluator, pack: list[Question]) -> CostEstimate:
     room = min(answer_room(evaluator, pack), request.max_tokens)
     thinking = (request.max_tokens - room) * _TYPICAL_THINKING_SHARE if config.effort else 0
     typical = Usage(typical_input(request), round(room * _TYPICAL_SHARE + thinking))
-    worst = worst_usage(request)
-    return CostEstimate(
-        calls=1,
-        input_tokens=typical.input_tokens,
-        output_tokens=typical.output_tokens,
-        usd=cost(config, typical, batch=config.batch),
-        most_input_tokens=worst.input_tokens,
-        most_output_tokens=worst.output_tokens,
-        most_usd=worst_cost(config, worst.input_tokens, worst.output_tokens, batch=config.batch),
-    )
-
-
-def _sum(first: float | None, second: float | None) -> float | None:
-    return None if first is None or second is None else first + second
+    return CostEstimate.of_call(config, typical, worst_usage(request), config.batch)

@@ -131,7 +131,7 @@ class LlmJudge(BaseJudge):
             await asyncio.gather(*map(self._keep_trying, rest))
 
     async def _use_up_budget(self, attempt: _Try) -> list[_Try]:
-        """A pack's worst case may not fit where its parts' would. One pack at a time tries so."""
+        """Sends a pack that the budget refused in ever smaller parts, one pack at a time."""
         # Refusals arrive in any order, and a comparison cannot use answers that follow a gap.
         await attempt.is_oldest.wait()
         async with self._last_dollars:
@@ -194,5 +194,5 @@ class LlmJudge(BaseJudge):
 
 
 def _subject(question: Question) -> int:
-    """The same for both orders of a pair, which are one piece of evidence about a provider."""
+    """Identifies an item to the breakers. Both orders of a pair count as one item."""
     return hash((question.language, question.source, frozenset((question.a, question.b))))

@@ -23,7 +23,10 @@ _MANY_ITEMS = 8
 
 
 class CircuitBreaker:
-    """`items` identify what a call was about. Times are in seconds."""
+    """Counts transient faults and 429s in a row, to tell when to probe and when to give up.
+
+    `items` identify what a call was about. Times are in seconds.
+    """
 
     def __init__(self, pack: int) -> None:
         self._pack = pack
@@ -44,6 +47,7 @@ class CircuitBreaker:
 
     @property
     def is_open(self) -> bool:
+        """Whether calls should go out one at a time, as probes."""
         return self._failures >= _FAILURES_TO_OPEN
 
     def succeeded(self, started: float, now: float) -> None:
@@ -100,22 +104,19 @@ class Rejections:
 
     def __init__(self, pack: int, has_stored_answers: bool = False) -> None:
         self._pack = pack
-        self._is_proven = has_stored_answers
+        # Whether the endpoint has ever answered, in this run or an earlier one.
+        self.is_proven = has_stored_answers
         self._has_succeeded = False
         self._in_a_row = 0
         self._rejected_alone: set[Hashable] = set()
 
     @property
-    def is_proven(self) -> bool:
-        return self._is_proven
-
-    @property
     def is_in_doubt(self) -> bool:
         """Whether it is time to try items one by one, to see if any gets through."""
-        return self._in_a_row >= (_FAILURES_TO_OPEN if self._is_proven else 2)
+        return self._in_a_row >= (_FAILURES_TO_OPEN if self.is_proven else 2)
 
     def succeeded(self) -> None:
-        self._is_proven = self._has_succeeded = True
+        self.is_proven = self._has_succeeded = True
         self._in_a_row = 0
         self._rejected_alone.clear()
 
@@ -126,5 +127,5 @@ class Rejections:
         self._in_a_row += 1
         if alone and len(items) == 1:
             self._rejected_alone.update(items)
-        few = max(self._pack, _MANY_ITEMS) if self._is_proven else _FEW_ITEMS
+        few = max(self._pack, _MANY_ITEMS) if self.is_proven else _FEW_ITEMS
         return len(self._rejected_alone) > few

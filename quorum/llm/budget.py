@@ -20,7 +20,7 @@ _INHERITED_SECONDS = 60.0
 
 @dataclass(frozen=True, slots=True)
 class OverBudget(Stopped):
-    """A smaller call may still fit."""
+    """The budget refused a call. A smaller one may still fit."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +31,8 @@ class Balance:
 
 
 class Budget(Protocol):
+    """A Ledger, or a handle to one in another process."""
+
     async def reserve(self, holds: Sequence[Hold]) -> int | Stopped:
         """Waits until the first hold fits, and stores as many as then do. Returns that number."""
         ...
@@ -96,9 +98,10 @@ class Ledger:
         self._limit, self._remedy = limit_usd, remedy
         self._journal = Journal(store)
         self._spent, holds = _read_accounts(store) if store else (0.0, [])
+        # By key: holds that count as spent as nobody may settle them, and those of running calls.
         self._lost = {hold.key: hold for hold in holds}
-        self._spent += sum(hold.usd for hold in holds)
         self._live: dict[str, Hold] = {}
+        self._spent += sum(hold.usd for hold in holds)
         self._held = 0.0
         self._has_refused = False
         self._waiting: deque[tuple[Sequence[Hold], asyncio.Future[int | Stopped]]] = deque()
@@ -111,7 +114,7 @@ class Ledger:
     async def reserve(self, holds: Sequence[Hold]) -> int | Stopped:
         decision: asyncio.Future[int | Stopped] = asyncio.get_running_loop().create_future()
         # A hold that is counted already, as after a restart, must not queue behind itself.
-        (self._waiting.appendleft if self._counts(holds[0]) else self._waiting.append)(
+        (self._waiting.appendleft if self._is_counted(holds[0]) else self._waiting.append)(
             (holds, decision)
         )
         self._decide()
@@ -145,6 +148,7 @@ class Ledger:
         await self._journal.close()
 
     def _decide(self) -> None:
+        """Grants or refuses waiting holds in order, up to one that a settlement may let in."""
         while self._waiting:
             holds, decision = self._waiting[0]
             if decision.done():
@@ -160,14 +164,14 @@ class Ledger:
 
     def _grant(self, holds: Sequence[Hold]) -> int:
         for granted, hold in enumerate(holds):
-            if not self._counts(hold):
+            if not self._is_counted(hold):
                 if self._spent + self._held + hold.usd > self._limit:
                     return granted
                 self._journal.add([hold])
             self._open(hold)
         return len(holds)
 
-    def _counts(self, hold: Hold) -> bool:
+    def _is_counted(self, hold: Hold) -> bool:
         return hold.key in self._live or hold.key in self._lost
 
     def _open(self, hold: Hold) -> None:

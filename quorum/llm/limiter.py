@@ -22,6 +22,8 @@ _LATE_TIMER_SECONDS = 0.015
 
 @dataclass(frozen=True, slots=True)
 class Slot:
+    """Permission to make one call now."""
+
     tokens: int
     started: float
     # What it is expected to take from a limit on output tokens.
@@ -40,6 +42,7 @@ class Limiter:
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
         self._concurrency = math.inf
+        # How many calls may be in flight now. It grows to `_concurrency` as calls succeed.
         self._window = 1.0
         # A call that was accepted before a run of 429s does not show that it is over.
         self._narrowed_at = -math.inf
@@ -187,7 +190,7 @@ class Limiter:
 
     @property
     def _spread(self) -> float:
-        """Calls that leave in a clump are throttled in a clump, before the first 429 is back."""
+        """The least gap between calls: a burst would be throttled whole before a 429 is back."""
         spread = min(self._latency / (4 * self._concurrency), _WIDEST_SPREAD)
         return spread if spread >= _TIMER_RESOLUTION else 0
 

@@ -10,7 +10,7 @@ from quorum.config.judge import Endpoint, JudgeConfig
 from quorum.core.text import well_formed
 from quorum.llm.budget import Budget
 from quorum.llm.journal import Journal
-from quorum.llm.prices import cost, worst_cost
+from quorum.llm.prices import cost
 from quorum.llm.providers.base import Fault, Reply, Request, Usage
 from quorum.llm.tokens import least_input, least_tokens, worst_usage
 from quorum.records.calls import Call, Hold
@@ -46,14 +46,17 @@ class Meter:
         self._owner = endpoint.fingerprint if isinstance(endpoint, JudgeConfig) else name
         # Above 1 once a server has billed more than the worst case, as by ignoring the cap.
         self._overrun = 1.0
+        # The factor that each hold was raised by since then, by its key.
+        self._raised_by: dict[str, float] = {}
         self._has_warned = False
 
     def hold(self, request: Request) -> Hold:
         """A new call's key and worst case, which is 0 where the price is unknown."""
-        worst = worst_usage(request)
-        usd = worst_cost(self.endpoint, worst.input_tokens, worst.output_tokens, batch=self._batch)
+        key, usd = uuid.uuid4().hex, cost(self.endpoint, worst_usage(request), batch=self._batch)
+        if self._overrun > 1:
+            self._raised_by[key] = self._overrun
         return Hold(
-            key=uuid.uuid4().hex,
+            key=key,
             provider=self.name,
             owner=self._owner,
             usd=(usd or 0) * self._overrun,
@@ -136,8 +139,9 @@ class Meter:
         call.input_tokens, call.cached_tokens = usage.input_tokens, usage.cached_tokens
         call.output_tokens, call.thinking_tokens = usage.output_tokens, usage.thinking_tokens
         call.usd = cost(self.endpoint, usage, batch=self._batch)
+        worst_case = hold.usd / self._raised_by.pop(hold.key, 1)
         if call.usd and 0 < hold.usd < call.usd:
-            self._overrun = max(self._overrun, 1.1 * call.usd / hold.usd)
+            self._overrun = max(self._overrun, 1.1 * call.usd / worst_case)
 
 
 def _is_credible(usage: Usage, hold: Hold, reply: Reply) -> bool:

@@ -50,14 +50,6 @@ def cost(endpoint: Endpoint, usage: Usage, *, batch: bool = False) -> float | No
     return microdollars / 1e6 * (_BATCH_SHARE if batch else 1)
 
 
-def worst_cost(
-    endpoint: Endpoint, input_tokens: int, output_tokens: int, *, batch: bool = False
-) -> float | None:
-    """The most that a call of this size can cost: all its input is written to the cache."""
-    usage = Usage(input_tokens, output_tokens, cache_write_tokens=input_tokens)
-    return cost(endpoint, usage, batch=batch)
-
-
 def rates(endpoint: Endpoint, input_tokens: int = 0) -> Rates | None:
     """Today's rates for a prompt of this size: the configured price, or else the listed one."""
     if price := endpoint.price:

@@ -25,12 +25,8 @@ def size_of(*texts: str | None) -> int:
     return sum(len(text.encode(errors="surrogatepass")) for text in texts if text)
 
 
-def request_size(request: Request) -> int:
-    return size_of(*_texts(request))
-
-
 def least_tokens(*texts: str | None) -> int:
-    """A lower bound."""
+    """The fewest tokens that any tokenizer could make of the texts."""
     characters = sum(_characters(text) for text in texts if text)
     return max(min(characters, 1), (characters - _FEW_WORDS) // _MOST_CHARACTERS_PER_TOKEN)
 
@@ -47,13 +43,14 @@ def least_input(request: Request) -> int:
 
 
 def typical_input(request: Request) -> int:
-    return round(request_size(request) / BYTES_PER_TOKEN)
+    return round(size_of(*_texts(request)) / BYTES_PER_TOKEN)
 
 
-def worst_usage(request: Request) -> Usage:
-    """A bound, not a guess: no token is shorter than a byte, and the cap limits the output."""
+def worst_usage(request: Request, more_input: int = 0) -> Usage:
+    """The dearest that a call can be: a token a byte, all written to the cache, and a full cap."""
     schema = len(json.dumps(request.schema)) if request.schema else 0
-    return Usage(request_size(request) + schema + _FRAMING_TOKENS, request.max_tokens)
+    tokens = size_of(*_texts(request)) + schema + _FRAMING_TOKENS + more_input
+    return Usage(tokens, request.max_tokens, cache_write_tokens=tokens)
 
 
 def _texts(request: Request) -> list[str | None]:

@@ -10,7 +10,6 @@ from quorum.generation.endpoint import room_to_think
 from quorum.generation.requests import ModelWork, task_for
 from quorum.judging.estimate import CostEstimate
 from quorum.llm.budget import unsettled_usd
-from quorum.llm.prices import cost, worst_cost
 from quorum.llm.providers.base import Request, Usage
 from quorum.llm.tokens import typical_input, worst_usage
 from quorum.pipeline.dry_run import Cost, DryRun
@@ -114,9 +113,7 @@ def _hosted(work: ModelWork) -> Cost:
         cap, room = request.sampling.max_tokens, room_to_think(work.model)
         for turn in range(len(request.turns)):
             asked = tuple(("user", text) for text in request.turns[: turn + 1])
-            call = Request(request.system, (*request.history, *asked), cap)
+            call = Request(request.system, (*request.history, *asked), cap + room)
             usual = Usage(typical_input(call) + turn * cap // 3, (cap + room) // 3)
-            most = worst_usage(call).input_tokens + turn * (cap + room), cap + room
-            usd, most_usd = cost(endpoint, usual), worst_cost(endpoint, *most)
-            total += CostEstimate(1, usual.input_tokens, usual.output_tokens, usd, *most, most_usd)
+            total += CostEstimate.of_call(endpoint, usual, worst_usage(call, turn * (cap + room)))
     return Cost(total, total, total)

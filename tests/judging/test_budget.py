@@ -197,6 +197,15 @@ def test_usage_is_believed_only_if_it_is_enough_for_the_texts(usage, text, stop,
     assert meter.checked(held, Reply(text, stop, usage)).usage == (usage if believed else None)
 
 
+def test_holds_keep_up_with_a_server_that_goes_ever_further_past_the_cap():
+    meter = Meter("judge", Server(port=9).judge(price=PRICE))
+    request = Request(None, (("user", "Hello"),), 100)
+    for written in (1000, 2000, 3000):
+        reply = Reply("Yes", "done", Usage(10, written))
+        calls = [meter.record(h, reply, 1, 0, 0) for h in [meter.hold(request) for _ in range(3)]]
+        assert meter.hold(request).usd == pytest.approx(1.1 * calls[0].usd)
+
+
 def test_a_budget_needs_prices():
     judge = Server(port=9).judge
     require_prices([judge(), judge("local", price=PRICE)])

@@ -10,9 +10,10 @@ from quorum.config.compose import load_judge
 from quorum.config.judge import JudgeConfig
 from quorum.core.errors import QuorumError
 from quorum.llm import prices
-from quorum.llm.providers.base import Limits, Usage
+from quorum.llm.providers.base import Limits, Request, Usage
 from quorum.llm.providers.faults import HttpError, classify, read_limits, read_retry_after
 from quorum.llm.providers.registry import api_key_for, with_environment
+from quorum.llm.tokens import worst_usage
 
 ELSEWHERE = "http://127.0.0.1:1/v1"
 
@@ -161,7 +162,9 @@ def test_costs_equal_those_of_genai_prices(provider, price_id, model, n_input):
 
     assert prices.cost(config, usage) == pytest.approx(expected)
     assert prices.cost(config, usage, batch=True) == pytest.approx(expected / 2)
-    assert prices.worst_cost(config, n_input, 700) >= expected
+    empty = Request(None, (), 700)
+    worst = worst_usage(empty, more_input=n_input - worst_usage(empty).input_tokens)
+    assert prices.cost(config, worst) >= expected
 
 
 def test_a_price_change_takes_effect_on_its_day(monkeypatch):

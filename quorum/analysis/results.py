@@ -57,17 +57,19 @@ def _row_groups(stratum: StratumTables, results: pa.Table) -> Iterator[tuple[str
 
 
 def judged_rows(
-    stratum: StratumTables, assessment: Assessment, n_items: float = np.inf
+    stratum: StratumTables, assessment: Assessment, items: range | None = None
 ) -> tuple[pa.Table, pa.Table]:
-    """The rows of all comparisons, and those of all scores, on the first items and with tiers."""
+    """The rows of comparisons and those of scores, with tiers: on all items, or on these."""
     pairs = [(c.results, assessment.item_tiers[c.comparison]) for c in stratum.comparisons]
     scores = [(t, assessment.score_tiers[*stratum.key, *key]) for key, t in stratum.scores.items()]
 
-    def first(rows: pa.Table, tiers: Sequence[str]) -> tuple[pa.Table, Sequence[str]]:
-        n = rows["position"].to_numpy().searchsorted(n_items)
-        return rows[:n], tiers[:n]
+    def within(rows: pa.Table, tiers: Sequence[str]) -> tuple[pa.Table, Sequence[str]]:
+        if items is None:
+            return rows, tiers
+        start, stop = rows["position"].to_numpy().searchsorted([items.start, items.stop])
+        return rows[start:stop], tiers[start:stop]
 
-    return _tiered([*starmap(first, pairs)]), _tiered([*starmap(first, scores)])
+    return _tiered([*starmap(within, pairs)]), _tiered([*starmap(within, scores)])
 
 
 def _tiered(parts: Sequence[tuple[pa.Table, Sequence[str | None]]]) -> pa.Table:

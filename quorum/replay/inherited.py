@@ -29,7 +29,7 @@ from quorum.records.labels import Label
 from quorum.records.trials import Tried
 from quorum.replay.labels import match_labels
 from quorum.replay.results import stored_strata
-from quorum.sequential.loop import Job, StratumData, ask
+from quorum.sequential.loop import Job, StratumData, ask, stored_answer
 from quorum.store import Store
 from quorum.store.uses import Answers
 from quorum.tables.labels import VERDICT_VALUES, HumanLabels, LabelledPair, is_left_out
@@ -142,8 +142,7 @@ class _Search:
         return [judgment_key(fingerprint, question) for fingerprint in self.fingerprints]
 
     def used_answers(self, case: Case, turn: int) -> list[object]:
-        shown, slot = case.shown(case.requests[turn]), (case.position, case.sample)
-        return [answers.get((*where, *shown), {}).get(slot) for answers, where in self.used]
+        return [stored_answer(answers, where, case, turn) for answers, where in self.used]
 
     def choose(self, candidates: Sequence[object]) -> Judgment | None:
         judgments = [answer for answer in candidates if isinstance(answer, Judgment)]

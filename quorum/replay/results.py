@@ -1,6 +1,6 @@
 """The results table of a stored run: the loop gets the stored answers, and stops as it did."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
@@ -26,16 +26,17 @@ from quorum.sequential.loop import (
     sample,
     stop_rules,
 )
-from quorum.stopping.comparisons import Comparison, Conclusion, Outcomes
+from quorum.stopping.comparisons import Comparison
 from quorum.stopping.conclusions import conclude_share
+from quorum.stopping.rule import StopRule
 from quorum.store import Store
-from quorum.store.uses import Answers, UsedAnswers, output_gaps, used_items, used_outputs
+from quorum.store.uses import BLOCK_ITEMS, UsedAnswers, output_gaps, used_items, used_outputs
 from quorum.tables.results import CHECKS
 from quorum.tables.run import Compared, StratumTables
 from quorum.tables.stratum import StratumId
 
-# Items. Results take ten times the memory until they are in a table.
-_CHECKED_AT_ONCE = 2000
+# An evaluator and a model.
+_Rated = tuple[str, str]
 
 
 @dataclass(frozen=True)
@@ -90,13 +91,7 @@ def replay(
     }
     found: dict[Comparison, Compared] = {}
     for rule in stop_rules(strata):
-        kept: list[list[Judged]] = [[] for _ in rule.comparisons]
-        answers = strata[rule.comparisons[0][:2]].earlier
-        answers.release(but={comparison[:2] for comparison in rule.comparisons})
-        seen, conclusions = drive(sample(rule, strata, kept), partial(answer_from, answers))
-        for c, items, outcomes, end in zip(rule.comparisons, kept, seen, conclusions, strict=True):
-            parts = _compared(strata[c[:2]], tables[c[:2]], c, items, outcomes, end)
-            found |= {part.comparison: part for part in parts}
+        found |= {one.comparison: one for one in _compared(rule, strata, tables)}
     for key, stratum in tables.items():
         pairs = stratum.config.pairs
         planned = (Comparison(*key, *pair, j) for pair in pairs for j in stratum.traits)
@@ -106,8 +101,7 @@ def replay(
 
 def _scored(data: StoredStratum, labels: Sequence[Label]) -> StratumTables:
     """All of a stratum's tables but its comparisons, as a stop rule may span several strata."""
-    scores = {job: _rows(data.scoring(*job), job[1], data.earlier) for job in data.scored}
-    data.earlier.release()
+    scores = _in_blocks(data, data.scored, lambda job, *ends: data.scoring(*job, *ends))
     return StratumTables(
         data.config,
         data.items,
@@ -126,45 +120,81 @@ def _scored(data: StoredStratum, labels: Sequence[Label]) -> StratumTables:
     )
 
 
+class _Rows:
+    """One comparison's rows, which go into tables once there is a block of them."""
+
+    def __init__(self, data: StoredStratum, comparison: Comparison) -> None:
+        self._data, self._comparison = data, comparison
+        self._items: list[Judged] = []
+        self.by_judge: dict[str, list[pa.Table]] = {j: [] for j in data.judges_of(comparison)}
+        self.severity: list[pa.Table] = []
+        self.harms = np.empty(0)
+
+    def add(self, items: Sequence[Judged]) -> None:
+        self._items += items
+        if len(self._items) >= BLOCK_ITEMS:
+            self.flush()
+            self._data.earlier.release()
+
+    def flush(self) -> None:
+        items, self._items, pair = self._items, [], self._comparison[2:4]
+        for judge, tables in self.by_judge.items():
+            results = [result for item in items if item.judge == judge for result in item.results]
+            tables.append(results_table(judge, pair, results))
+        if self._data.tests_harm(self._comparison):
+            results = [result for item in items for result in item.severity]
+            self.severity.append(results_table(self._comparison.judge, pair, results))
+            self.harms = np.append(self.harms, harms_of(items))
+
+
 def _compared(
-    data: StratumData,
-    tables: StratumTables,
-    comparison: Comparison,
-    items: Sequence[Judged],
-    outcomes: Outcomes,
-    found: Conclusion,
+    rule: StopRule,
+    strata: Mapping[StratumId, StoredStratum],
+    tables: Mapping[StratumId, StratumTables],
 ) -> Iterator[Compared]:
-    """The comparison itself, or under `panel=rotate` each judge's share of it."""
-    by_judge = grouped(items, lambda item: item.judge)
-    rows = {
-        judge: results_table(
-            judge, comparison[2:4], [r for item in by_judge.get(judge, ()) for r in item.results]
-        )
-        for judge in data.judges_of(comparison)
-    }
-    frame = tables.frame_of(comparison, data.asks_one_order(comparison))
-    whole = Compared(frame, outcomes, found, pa.concat_tables(rows.values()))
-    if data.tests_harm(comparison):
-        results = [result for item in items for result in item.severity]
-        table = results_table(comparison.judge, comparison[2:4], results)
-        whole = replace(whole, harms=harms_of(items), severity=table)
-    if comparison.judge in rows:
-        yield whole
-        return
-    for judge, table in rows.items():
-        own, positions = comparison._replace(judge=judge), np.unique(table["position"].to_numpy())
-        frame = tables.frame_of(own, data.asks_one_order(own))
-        concluded = conclude_share(frame, positions, outcomes, found)
-        yield Compared(frame.take(positions), outcomes[positions], concluded, table, whole)
+    """Each of a rule's comparisons, or under `panel=rotate` each judge's share of it."""
+    kept = [_Rows(strata[c[:2]], c) for c in rule.comparisons]
+    answers = strata[rule.comparisons[0][:2]].earlier
+    answers.release(but={comparison[:2] for comparison in rule.comparisons})
+    steps = sample(rule, strata, lambda index, items: kept[index].add(items))
+    seen, conclusions = drive(steps, partial(answer_from, answers))
+    for c, own, outcomes, found in zip(rule.comparisons, kept, seen, conclusions, strict=True):
+        own.flush()
+        data, frame_of = strata[c[:2]], tables[c[:2]].frame_of
+        rows = {judge: pa.concat_tables(parts) for judge, parts in own.by_judge.items()}
+        frame = frame_of(c, data.asks_one_order(c))
+        whole = Compared(frame, outcomes, found, pa.concat_tables(rows.values()))
+        if own.severity:
+            whole = replace(whole, harms=own.harms, severity=pa.concat_tables(own.severity))
+        if c.judge in rows:
+            yield whole
+            continue
+        for judge, table in rows.items():
+            share, positions = c._replace(judge=judge), np.unique(table["position"].to_numpy())
+            frame = frame_of(share, data.asks_one_order(share))
+            concluded = conclude_share(frame, positions, outcomes, found)
+            yield Compared(frame.take(positions), outcomes[positions], concluded, table, whole)
 
 
-def checked_rows(data: StratumData, checks: Checks, model: str) -> pa.Table:
-    """A model's rows from the checks."""
-    starts = range(0, len(data.items) or 1, _CHECKED_AT_ONCE)
-    parts = (data.cases((model,), start, start + _CHECKED_AT_ONCE) for start in starts)
-    return pa.concat_tables(_rows(Job(CHECKS, checks, cases), model, {}) for cases in parts)
+def checked_rows(data: StratumData, checks: Checks) -> dict[str, pa.Table]:
+    """Each model's rows from the checks."""
+    jobs = [(CHECKS, model) for model in data.outputs]
+    rows = _in_blocks(
+        data, jobs, lambda job, *ends: Job(CHECKS, checks, data.cases(job[1:], *ends))
+    )
+    return {model: table for (_, model), table in rows.items()}
 
 
-def _rows(job: Job, model: str, answers: Answers) -> pa.Table:
-    (results,) = drive(evaluate([job]), partial(answer_from, answers))
-    return results_table(job.name, [model], results)
+def _in_blocks(
+    data: StratumData, wanted: Sequence[_Rated], job_for: Callable[[_Rated, int, int], Job]
+) -> dict[_Rated, pa.Table]:
+    """The rows on single outputs. `job_for` also takes the ends of a block of items."""
+    parts: dict[_Rated, list[pa.Table]] = {rated: [] for rated in wanted}
+    for start in range(0, len(data.items) or 1, BLOCK_ITEMS):
+        for rated, tables in parts.items():
+            job = job_for(rated, start, start + BLOCK_ITEMS)
+            (results,) = drive(evaluate([job]), partial(answer_from, data.earlier))
+            tables.append(results_table(job.name, rated[1:], results))
+        if isinstance(data, StoredStratum):
+            data.earlier.release()
+    return {rated: pa.concat_tables(tables) for rated, tables in parts.items()}

@@ -12,7 +12,7 @@ from quorum.evaluators.judge import JudgeEvaluator
 from quorum.evaluators.severity import filed_under
 from quorum.records.judgments import Judge, Judgment, Missing, Stopped
 from quorum.records.uses import JudgmentUse
-from quorum.sequential.loop import Ask, Steps
+from quorum.sequential.loop import Ask, Steps, stored_answer
 from quorum.store import Writer
 from quorum.store.uses import Answers
 
@@ -107,7 +107,7 @@ class LiveJudge:
             for case in ask.cases:
                 where = case.stratum.task, case.stratum.language, filed_under(ask.judge, case)
                 key, slot = (*where, *case.shown(case.requests[turn])), (case.position, case.sample)
-                if isinstance(answer := self.earlier.get(key, {}).get(slot), Judgment):
+                if isinstance(answer := stored_answer(self.earlier, where, case, turn), Judgment):
                     case.answers[turn] = answer
                     self.n_judgments += 1
                 elif rating := self._ratings.get((*key, *slot)):

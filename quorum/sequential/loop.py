@@ -6,6 +6,7 @@ the loop there.
 """
 
 import math
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Collection, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -20,12 +21,12 @@ from quorum.core.grouping import grouped
 from quorum.evaluators.base import Case, Evaluator, Result
 from quorum.evaluators.registry import evaluator_for
 from quorum.evaluators.severity import Severity, SeverityCase, filed_under
-from quorum.records.judgments import Missing
+from quorum.records.judgments import Judgment, Missing
 from quorum.sequential.rotation import judges_in_turn
 from quorum.stopping.comparisons import Comparison, Conclusion, Outcomes
 from quorum.stopping.frame import SamplingFrame
 from quorum.stopping.rule import StopRule, rules_over
-from quorum.store.uses import Answers
+from quorum.store.uses import BLOCK_ITEMS, Answers
 from quorum.tables.declarations import Traits
 from quorum.tables.labels import VERDICT_VALUES
 from quorum.tables.stratum import StratumId, StratumTexts
@@ -118,10 +119,10 @@ class StratumData(StratumTexts):
         judges = (self.traits.get(name) for name in self.judges_of(comparison))
         return any(judge and judge.asks_one_order(self.config) for judge in judges)
 
-    def scoring(self, judge: str, model: str) -> "Job":
-        """One judge's pointwise scores of one model."""
+    def scoring(self, judge: str, model: str, start: int = 0, stop: int = sys.maxsize) -> "Job":
+        """One judge's pointwise scores of one model, on all items or on some."""
         own = self.scored_positions(judge)
-        cases = self.cases_with_gaps((model,), 0, max(own, default=-1) + 1)
+        cases = self.cases_with_gaps((model,), start, min(stop, max(own, default=-1) + 1))
         return Job(judge, self.evaluators[judge], [case for case in cases if case.position in own])
 
     @property
@@ -184,16 +185,23 @@ def unasked(case: Case) -> Case:
     return replace(case, requests=[], answers=[])
 
 
+def stored_answer(
+    answers: Answers, where: tuple[str, str, str], case: Case, turn: int
+) -> Judgment | Missing | None:
+    """What a run has stored for a request. `where` is its task, its language and its judge."""
+    asked = *where, *case.shown(case.requests[turn]), case.position // BLOCK_ITEMS
+    return answers.get(asked, {}).get((case.position, case.sample))
+
+
 def answer_from(answers: Answers, ask: Ask) -> None:
-    """Fills in the answers that a run has stored."""
+    """Fills in the answers that a run has stored, as `stored_answer` would one by one."""
     first, turn = ask.cases[0], ask.turn
     where = first.stratum.task, first.stratum.language, filed_under(ask.judge, first)
-    stored = {
-        request: answers.get((*where, *first.shown(request)), {})
-        for request in {case.requests[turn] for case in ask.cases}
-    }
-    for case in ask.cases:
-        case.answers[turn] = stored[case.requests[turn]].get((case.position, case.sample))
+    blocks = grouped(ask.cases, lambda case: (case.requests[turn], case.position // BLOCK_ITEMS))
+    for (request, block), cases in blocks.items():
+        stored = answers.get((*where, *first.shown(request), block), {})
+        for case in cases:
+            case.answers[turn] = stored.get((case.position, case.sample))
 
 
 def ask(jobs: Sequence[Job]) -> Steps[None]:
@@ -238,11 +246,12 @@ def _result(evaluator: Evaluator, case: Case) -> Result:
 def sample(
     rule: StopRule,
     strata: Mapping[StratumId, StratumData],
-    kept: list[list[Judged]] | None = None,
+    keep: Callable[[int, list[Judged]], None] | None = None,
     before_look: Callable[[Sequence[int]], Steps[None]] | None = None,
 ) -> Steps[tuple[list[Outcomes], list[Conclusion]]]:
-    """Evaluates a rule's comparisons until it stops. `kept` receives each comparison's items.
+    """Evaluates a rule's comparisons until it stops.
 
+    `keep` gets a comparison's index and its new items, a block at a time.
     `before_look` gets each look's item counts before its outputs are read, to have them generated.
     """
     parts = [(strata[c.task, c.language], c) for c in rule.comparisons]
@@ -250,8 +259,6 @@ def sample(
     tested = [index for index, frame in enumerate(rule.frames) if frame.tests_harm]
 
     def extend(seen: Sequence[Outcomes], counts: Sequence[int]) -> Steps[list[Outcomes]]:
-        if before_look:
-            yield from before_look(counts)
         wanted = [
             (data, c, data.cases_with_gaps((c.model, c.anchor), len(old), count))
             for (data, c), old, count in zip(parts, seen, counts, strict=True)
@@ -265,13 +272,19 @@ def sample(
             extended.append(np.append(seen[index], [_outcome(item.results) for item in items]))
             if (known := harms[index]) is not None:
                 harms[index] = np.append(known, harms_of(items))
-            if kept is not None:
-                kept[index] += items
+            if keep:
+                keep(index, items)
         return extended
 
     seen = [np.empty(0) for _ in parts]
     while (counts := rule.given(harms).next_look(seen)) is not None:
-        seen = yield from extend(seen, counts)
+        if before_look:
+            yield from before_look(counts)
+        # A judge gets a whole look at once, as it would stand idle between blocks.
+        step = BLOCK_ITEMS if keep else max(counts)
+        for _ in range(0, max(n - len(old) for old, n in zip(seen, counts, strict=True)), step):
+            due = [min(n, len(old) + step) for old, n in zip(seen, counts, strict=True)]
+            seen = yield from extend(seen, due)
         if list(map(len, seen)) != counts:
             return seen, rule.given(harms).conclude(seen, finished=False)
     return seen, rule.given(harms).conclude(seen, finished=True)

@@ -17,14 +17,17 @@ from quorum.store.schema import to_records
 from quorum.tables.columns import to_rows, to_values
 from quorum.tables.stratum import Gaps, Outputs, StratumId
 
-# (task, language, judge, model in slot A, model in slot B or None)
-_Asked = tuple[str | None, ...]
-_ASKED = ["task", "language", "judge", "model_a", "model_b"]
+# Items whose answers and results are Python objects at one time. Those take ten times the memory
+# that they do in a table.
+BLOCK_ITEMS = 2000
+# Task, language, judge, the model in slot A, that in slot B or None, and the block of items.
+_Asked = tuple[str | int | None, ...]
+_ASKED = ["task", "language", "judge", "model_a", "model_b", "block"]
 _OUTPUT_SLOT = ["task", "language", "position", "model", "sample"]
 # By (position, sample).
 _Answered = dict[tuple[int, int], Judgment | Missing]
 Answers = Mapping[_Asked, _Answered]
-# What is made into records at once: a task and language, and whether it is of single outputs.
+# What is made into records at once: a task, language and block, of pairs or of single outputs.
 _Part = tuple[object, ...]
 _NO_ROW = -1
 
@@ -73,17 +76,18 @@ def output_gaps(store: Store) -> dict[tuple[str, str, str], Gaps]:
 
 
 class UsedAnswers(Answers):
-    """The answers that a run has used. They stay in columns until their stratum's are looked up.
+    """The answers that a run has used. They stay in columns until their block is looked up.
 
     A judgment that was lost in a crash counts as never asked.
     """
 
     def __init__(self, store: Store) -> None:
-        named = [*_ASKED, "position", "sample", "error"]
+        named = [*_ASKED[:-1], "position", "sample", "error"]
         uses = store.table(JudgmentUse, columns=[*named, "judgment_key", "judgment_created_at"])
         keys = uses["judgment_key"]
         self._facts, rows = store.used(Judgment, keys, uses["judgment_created_at"])
         uses = uses.select(named).append_column("row", rows.fill_null(_NO_ROW))
+        uses = uses.append_column("block", pc.divide(uses["position"], BLOCK_ITEMS))
         uses = uses.filter(pc.or_(rows.is_valid(), keys.is_null()))
         listed = [(name, "list") for name in uses.column_names if name not in _ASKED]
         self._uses = uses.group_by(_ASKED, use_threads=False).aggregate(listed)
@@ -127,4 +131,4 @@ class UsedAnswers(Answers):
 
 
 def _part(asked: _Asked) -> _Part:
-    return *asked[:2], asked[4] is None
+    return *asked[:2], asked[4] is None, asked[5]

@@ -52,8 +52,8 @@ class StratumTables(StratumTexts):
     # By (judge, model), and whether every request for them has been answered.
     scores: dict[tuple[str, str], pa.Table]
     is_scored: bool
-    # Gives a model's rows from the checks, which are no stored facts and may be slow.
-    run_checks: Callable[[str], pa.Table]
+    # Gives each model's rows from the checks, which are no stored facts and may be slow.
+    run_checks: Callable[[], dict[str, pa.Table]]
     labels: HumanLabels
     # By judge.
     inherited: dict[str, Inherited] = field(default_factory=dict)
@@ -63,7 +63,7 @@ class StratumTables(StratumTexts):
     @cached_property
     def checks(self) -> dict[str, pa.Table]:
         """By model."""
-        return {model: self.run_checks(model) for model in self.outputs}
+        return self.run_checks()
 
     def compared(self, pair: Pair, judge: str) -> Compared:
         """A judge's comparison of two models, whichever of them is its anchor."""

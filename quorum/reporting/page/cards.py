@@ -78,6 +78,7 @@ def card_index(
         "models": models,
         "raters": raters,
         "kinds": [*(traits.tag or "llm" for traits in stratum.traits.values()), "panel", "people"],
+        "hasPanel": len(assessment.panel_judges[stratum.key]) > 1,
         "sides": [[model for model in side if model != ALONE] for side in sides],
         "cards": {
             "position": position.tolist(),

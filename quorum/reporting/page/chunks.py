@@ -1,7 +1,6 @@
 """The texts, ratings and reasons that a stratum's cards show. chunks.js reads them."""
 
 from collections.abc import Iterator
-from itertools import takewhile
 from typing import Any
 
 import pyarrow as pa
@@ -21,18 +20,18 @@ def reasons_in(judgments: pa.Table) -> pa.ChunkedArray:
     return pc.coalesce(judgments["error"], judgments["reasoning"])
 
 
-def chunk_of(stratum: StratumTables, rows: pa.Table, n_items: int, has_panel: bool) -> Any:
-    """`rows` are the judges' results on the first `n_items`."""
+def chunk_of(stratum: StratumTables, rows: pa.Table, items: range) -> dict[str, Any]:
+    """`rows` are the judges' results on these items."""
     models = list(stratum.config.models)
     return {
-        "items": (_item(item, stratum.config.definition) for item in stratum.items[:n_items]),
-        "outputs": _outputs(stratum, n_items),
+        "items": {at: _item(stratum.items[at], stratum.config.definition) for at in items},
+        "outputs": _outputs(stratum, items),
         "results": _results(stratum, rows),
         "votes": [
             (position, *map(models.index, pair), sorted(given.items()))
             for pair, votes in stratum.labels.votes.items()
             for position, given in votes.by_annotator.items()
-            if position < n_items
+            if position in items
         ],
         "peopleScores": [
             (position, models.index(model), person, s.label.choices | {name: s.value}, s.errors)
@@ -40,9 +39,8 @@ def chunk_of(stratum: StratumTables, rows: pa.Table, n_items: int, has_panel: bo
             for model, by_position in some.scores.items()
             for position, given in by_position.items()
             for person, s in sorted(given.items())
-            if position < n_items
+            if position in items
         ],
-        "hasPanel": has_panel,
     }
 
 
@@ -63,10 +61,11 @@ def _item(item: Item, task: Task) -> dict[str, Any]:
     }
 
 
-def _outputs(stratum: StratumTables, n_items: int) -> Iterator[tuple[Any, ...]]:
+def _outputs(stratum: StratumTables, items: range) -> Iterator[tuple[Any, ...]]:
     for number, model in enumerate(stratum.config.models):
         checked = stratum.checks[model].select(["position", "sample", "faults"])
-        for position, sample, faults in takewhile(lambda row: row[0] < n_items, to_rows(checked)):
+        start, stop = checked["position"].to_numpy().searchsorted([items.start, items.stop])
+        for position, sample, faults in to_rows(checked[start:stop]):
             output = stratum.outputs[model][position, sample]
             text = output.text, layout(output.text, stratum.items[position].turns)
             yield position, sample, number, text, output.finish_reason, faults

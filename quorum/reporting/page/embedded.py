@@ -1,4 +1,4 @@
-"""The item browser's data: a small index to filter on, and a chunk of texts per language.
+"""The item browser's data: a small index to filter on, and the texts in chunks.
 
 Both are gzipped JSON in base64, in which no text can close an HTML element. items.js reads them,
 and unpacks a chunk only when it shows or searches one of its cards.
@@ -30,6 +30,7 @@ MOST_CHARACTERS = 32_000_000
 _VERDICT_CHARACTERS = 60
 # A text of several lines is likely to be parsed as Markdown, and then held twice.
 _LINES_WEIGHT = 3
+_CHUNK_ITEMS = 1000
 
 
 @dataclass(frozen=True)
@@ -53,14 +54,19 @@ def embed(analysis: Analysis) -> Embedded:
     for stratum in strata:
         sizes[: len(stratum.items)] += _characters_by_position(stratum)
     n_shown = int(np.sum(np.cumsum(sizes) <= MOST_CHARACTERS))
-    index, chunks = [], []
+    index, chunks = [], list[str]()
     for stratum in strata:
         n = min(n_shown, len(stratum.items))
-        shown = pa.concat_tables(judged_rows(stratum, assessment, n)).combine_chunks()
-        has_panel = len(assessment.panel_judges[stratum.key]) > 1
-        index.append(card_index(stratum, shown, assessment, counted, n))
-        chunks.append(_pack(chunk_of(stratum, shown, n, has_panel)))
-    return Embedded(_pack({"tiers": list(Tier), "strata": index}), chunks, n_shown, n_items)
+        rows = pa.concat_tables(judged_rows(stratum, assessment, range(n)))
+        own = card_index(stratum, rows, assessment, counted, n)
+        index.append(own | {"firstChunk": len(chunks)})
+        for start in range(0, n, _CHUNK_ITEMS):
+            items = range(start, min(start + _CHUNK_ITEMS, n))
+            if n > _CHUNK_ITEMS:
+                rows = pa.concat_tables(judged_rows(stratum, assessment, items))
+            chunks.append(_pack(chunk_of(stratum, rows.combine_chunks(), items)))
+    whole = {"tiers": list(Tier), "chunkItems": _CHUNK_ITEMS, "strata": index}
+    return Embedded(_pack(whole), chunks, n_shown, n_items)
 
 
 def _pack(value: object) -> str:

@@ -116,7 +116,7 @@ const drawCard = (() => {
     const isQuoted = item.isDialogue && outputs.some((output) => output.text);
     // A panel of one only repeats its judge.
     const hasVerdict = (rater) => (
-      sides.length > 1 && card.results[rater] !== "-" && (chunk.hasPanel || stratum.kinds[rater] !== "panel")
+      sides.length > 1 && card.results[rater] !== "-" && (stratum.hasPanel || stratum.kinds[rater] !== "panel")
     );
     const several = item.references.length > 1;
     return element(

@@ -1,4 +1,4 @@
-// A language's texts, ratings and reasons: from the page's columns to what a card looks up.
+// Some items' texts, ratings and reasons: from the page's columns to what a card looks up.
 const readChunk = (() => {
   function rowsOf(column) {
     if (Array.isArray(column)) return column;
@@ -13,7 +13,7 @@ const readChunk = (() => {
   const scoresOf = (entries) => entries && Object.fromEntries(entries.map(({ key, value }) => [key, value]));
 
   // Outputs are keyed by position, sample and model, and verdicts also by the anchor and the rater.
-  return (stratum, { items, outputs: listed, results, votes, peopleScores, hasPanel }) => {
+  return (stratum, { items, outputs: listed, results, votes, peopleScores }) => {
     const [outputs, verdicts, people] = [{}, {}, stratum.raters.length - 1];
     for (const [position, sample, model, [text, layout], ending, faults] of listed) {
       outputs[[position, sample, model]] = { text, layout, ending, faults, ratings: new Map() };
@@ -40,6 +40,6 @@ const readChunk = (() => {
       Object.assign(ratings.get(person).scores, scores);
     }
     for (const output of Object.values(outputs)) output.ratings = [...output.ratings.values()];
-    return { items, outputs, verdicts, hasPanel };
+    return { items, outputs, verdicts };
   };
 })();

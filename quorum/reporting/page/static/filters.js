@@ -68,7 +68,7 @@ const filters = (() => {
       && (!wanted.fault || faults.some((fault) => address.each(wanted.fault).some((name) => isFault(fault, name))));
   }
 
-  // One stratum's cards that show such an output. Among many models it is in a pair with each rival,
+  // One chunk's cards that show such an output. Among many models it is in a pair with each rival,
   // so it gets one card of its own, unless a filter speaks of pairs.
   function byOutput(cards, chunk, wanted) {
     const [{ stratum }] = cards;
@@ -94,7 +94,7 @@ const filters = (() => {
     if (!(search || isOfOutputs || wanted.slice || wanted.document)) return found;
     const terms = termsOf(search);
     const [named, others] = [[], []];
-    for (const alike of Map.groupBy(found, (card) => card.stratum).values()) {
+    for (const alike of Map.groupBy(found, (card) => card.chunk).values()) {
       const chunk = await chunkOf(alike[0]);
       for (const card of isOfOutputs ? byOutput(alike, chunk, wanted) : alike) {
         const [item, outputs] = [chunk.items[card.position], outputsOf(card, chunk)];

@@ -19,11 +19,12 @@
   const index = await unpack("index");
   const tierLists = {};
   const tiersOf = (codes) => (tierLists[codes] ??= [...codes].map((code) => index.tiers[code]));
-  const cards = index.strata.flatMap((stratum, chunk) => {
+  const cards = index.strata.flatMap((stratum) => {
     const { position, sample, side, results, tiers } = stratum.cards;
     const own = (codes, i) => codes.slice(i * stratum.raters.length, (i + 1) * stratum.raters.length);
     return position.map((_, i) => ({
-      stratum, chunk, position: position[i], sample: sample[i], sides: stratum.sides[side[i]],
+      stratum, position: position[i], sample: sample[i], sides: stratum.sides[side[i]],
+      chunk: stratum.firstChunk + Math.floor(position[i] / index.chunkItems),
       results: own(results, i), tiers: tiersOf(own(tiers, i)),
     }));
   });

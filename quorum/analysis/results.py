@@ -21,7 +21,7 @@ _ITEM_COLUMNS = (
     *("tie_reason", "source_language"),
 )
 _BEFORE = ("language", "source_language", "item_id", "doc_id")
-_GROUP_ROWS = 10_000
+_GROUP_ROWS = 5000
 _SHORT = ["task", "language", "model", "anchor_model", "evaluator", "provider"]
 _REPEATED = [*_SHORT, "source", "reference", "output", "anchor_output"]
 # Twice as fast as the defaults, for files that are a twentieth larger.

@@ -281,7 +281,7 @@ def sample(
         if before_look:
             yield from before_look(counts)
         # A judge gets a whole look at once, as it would stand idle between blocks.
-        step = BLOCK_ITEMS if keep else max(counts)
+        step = BLOCK_ITEMS if keep else sys.maxsize
         for _ in range(0, max(n - len(old) for old, n in zip(seen, counts, strict=True)), step):
             due = [min(n, len(old) + step) for old, n in zip(seen, counts, strict=True)]
             seen = yield from extend(seen, due)

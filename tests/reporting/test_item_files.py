@@ -41,9 +41,25 @@ def test_without_pairs_there_is_a_row_per_output(tmp_path):
     assert [(row["provider"], row["verdict"]) for row in unjudged] == [(None, None)] * 4
 
 
-@pytest.mark.parametrize("stages", [("pairwise", "pointwise"), ("pointwise",), ()])
-def test_a_language_that_is_worked_on_in_parts_gives_the_same_files(tmp_path, monkeypatch, stages):
-    store = scripted_run(tmp_path, "wltmwwl", {"a": fair, "b": fair}, stages=("generate", *stages))
+@pytest.mark.parametrize(
+    "settings",
+    [
+        *(
+            {"stages": ("generate", *more)}
+            for more in (("pairwise", "pointwise"), ("pointwise",), ())
+        ),
+        {"panel": "rotate"},
+        {"stop": {"rule": "gate"}},
+    ],
+)
+def test_a_language_that_is_worked_on_in_parts_gives_the_same_files(
+    tmp_path, monkeypatch, settings
+):
+    def judge(question):
+        is_severity = "other_output" in (question.extra or {}).get("materials", {})
+        return {"serious=yes": 1.0, "serious=no": 0.0} if is_severity else fair(question)
+
+    store = scripted_run(tmp_path, "wltmwwl", {"a": judge, "b": judge}, **settings)
 
     def files():
         write_reports(store)
@@ -52,7 +68,8 @@ def test_a_language_that_is_worked_on_in_parts_gives_the_same_files(tmp_path, mo
 
     whole = files()
     monkeypatch.setattr("quorum.analysis.results._GROUP_ROWS", 4)
-    monkeypatch.setattr("quorum.replay.results._CHECKED_AT_ONCE", 3)
+    for module in ("store.uses", "sequential.loop", "replay.results"):
+        monkeypatch.setattr(f"quorum.{module}.BLOCK_ITEMS", 3)
     assert files() == whole
     assert pq.read_metadata(store.locate("items.parquet")).num_row_groups > 1
 

@@ -122,6 +122,17 @@ def headers(page):
     return page.locator(".item header").all_text_contents()
 
 
+@pytest.mark.parametrize("run", [spans_run, panel_run])
+def test_a_language_in_several_chunks_shows_the_same_cards(opened, monkeypatch, run):
+    whole = opened(run)
+    monkeypatch.setattr("quorum.reporting.page.embedded._CHUNK_ITEMS", 2)
+    parts = opened(lambda folder: run(folder))
+    assert parts.locator("[id^=chunk-]").count() > whole.locator("[id^=chunk-]").count()
+    for search in ("", "e", "3"):
+        assert matching(parts, search) == matching(whole, search) > 0
+        assert parts.inner_html("#cards") == whole.inner_html("#cards")
+
+
 def test_items_are_found_by_a_word_or_their_id(opened):
     page = opened(spans_run)
     assert matching(page, "день") == 1

@@ -13,7 +13,7 @@ def rank(
     as_json: JsonOption = False,
     anchor: Annotated[
         list[str] | None,
-        typer.Option(help="Scale ratings so that these models' mean is 100. May be repeated."),
+        typer.Option(help="Put these models' mean strength at an Elo of 1,000. May be repeated."),
     ] = None,
     seed: Annotated[int, typer.Option(hidden=True, help="Changes nothing: nothing is random.")] = 0,
 ) -> None:

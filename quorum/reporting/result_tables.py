@@ -45,7 +45,6 @@ def leaderboard(rows: Sequence[LeaderboardRow], more: Columns[LeaderboardRow]) -
         "Rank": lambda r: ranks(r.rank_low, r.rank_high),
         "Model": lambda r: r.model,
         "Elo": lambda r: elo(r.elo, r.elo_ci_low, r.elo_ci_high),
-        "Rating": lambda r: number(r.rating, 1),
     }
     notes = dict.fromkeys(row.note for row in rows if row.note)
     return [table(rows, columns | more), *map(Paragraph, notes)]

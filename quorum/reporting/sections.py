@@ -70,7 +70,6 @@ def _leaderboard(report: Report) -> Section:
     lede = (
         "Elo is a model's strength, with the anchor, or else the average model, at 1,000. "
         "A lead of 120 points means winning two games in three. "
-        "The rating is the same strength as odds, with the anchor at 100. "
         "A range of ranks means that the order is not settled."
     )
     return Section("Leaderboard", [split(report, rows, fill, "language", "provider")], lede=lede)

@@ -1,4 +1,4 @@
-"""Elo beside the rating."""
+"""People are shown Elo, and programs also get the rating."""
 
 import json
 
@@ -14,4 +14,6 @@ def test_elo_gives_back_the_win_rate(tmp_path):
     assert b["elo"] == 1000
     assert 1 / (1 + 10 ** ((b["elo"] - a["elo"]) / 400)) == pytest.approx(0.75)
     assert 1000 < a["elo_ci_low"] < a["elo"] < a["elo_ci_high"]
-    assert "1,191 (" in command("rank", tmp_path / "votes.csv", "--anchor", "b").stdout
+    assert a["rating"] == pytest.approx(300)
+    shown = command("rank", tmp_path / "votes.csv", "--anchor", "b").stdout
+    assert "1,191 (" in shown and "Rating" not in shown

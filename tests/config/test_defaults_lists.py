@@ -79,6 +79,35 @@ def test_included_files_merge_in_order_under_any_spelling_or_package(tmp_path):
     assert (job.judges["local"].rpm, job.judges["local"].tpm) == (3, 2)
 
 
+def test_a_file_placed_under_a_judge_may_set_its_languages(tmp_path):
+    files = {
+        "a.yaml": "defaults: [limits@judge.local]\njudges: [local]",
+        "limits.yaml": "languages: [de]",
+    }
+    job = job_of(tmp_path, files)
+    assert (job.judges["local"].languages, job.language) == (("german",), None)
+
+
+def test_a_file_placed_under_stop_keeps_its_settings_with_its_rule(tmp_path):
+    files = {
+        "a.yaml": "defaults: [base, mine@stop]",
+        "base.yaml": "stop: rank",
+        "mine.yaml": "cap: 77\nrule: decide",
+    }
+    assert job_of(tmp_path, files).stop == compose(["stop=decide", "stop.cap=77"])[0].stop
+
+
+def test_a_file_included_twice_counts_at_its_later_place_for_every_key(tmp_path):
+    files = {
+        "a.yaml": "defaults: [one, two]",
+        "base.yaml": "seed: 1\nlanguage: de",
+        "one.yaml": "defaults: [base]\nseed: 2\nlanguage: fr",
+        "two.yaml": "defaults: [base]",
+    }
+    job = job_of(tmp_path, files)
+    assert (job.seed, job.language) == (1, ("german",))
+
+
 def test_a_judges_file_may_start_from_anothers(tmp_path):
     (tmp_path / "judge").mkdir()
     (tmp_path / "judge/mine.yaml").write_text("defaults: [/judge/local]\nlanguages: [de]")

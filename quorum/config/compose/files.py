@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from quorum.config.base import as_list
-from quorum.config.compose.defaults_list import GLOBAL, ConfigFile, with_includes
+from quorum.config.compose.defaults_list import ConfigFile, with_includes
 from quorum.config.compose.layers import PICKED_BY, SECTIONS, Layer, key_name, merged
 from quorum.config.compose.overrides import warn_of_hydra_setting
 from quorum.config.compose.references import Interpolation, beside, resolved
@@ -24,6 +24,7 @@ _PATH_KEYS = {
 _GROUP_OF = {"models": "model", "anchor": "model", "file": "task"}
 _DEFAULTS = CONF / "config.yaml"
 _MANIFEST = "_manifest_"
+_GLOBAL = "_global_"
 _PACKAGE_HEADER = re.compile(r"(?:\s*#.*\n)*?\s*#\s*@package +(\S+)")
 
 
@@ -41,13 +42,12 @@ class ConfigFiles:
         self.keys = {*read_settings(_DEFAULTS), *PICKED_BY, *SECTIONS, *self.global_groups}
         self.keys.discard("defaults")
         self._opened: set[Path] = set()
-        self.read, self.option = cache(self._read), cache(self._option)
-        self.defaults = resolved(reduce(merged, self.read(_DEFAULTS)))
+        self.read, self._flat = cache(self._read), cache(self._merged)
+        self.defaults = self._flat(_DEFAULTS)
 
-    def _option(self, group: str, name: str) -> Layer:
+    def option(self, group: str, name: str) -> Layer:
         """The settings in a group's file, or none if it has no such file."""
-        layers = self.read(f"{group}/{name}") if name in self.groups[group] else []
-        return resolved(reduce(merged, layers, Layer()))
+        return self._flat(f"{group}/{name}") if name in self.groups[group] else {}
 
     def refuse_unread_defaults(self) -> None:
         """Hydra's users expect a folder's config.yaml to be read, as with a `budget_usd` in it."""
@@ -60,8 +60,12 @@ class ConfigFiles:
                         f"{path} has no effect. Name it as experiment={path}, or remove it."
                     )
 
-    def _read(self, config: str | Path) -> list[Layer]:
-        """The settings of a file, or of "group/name", and of all that it includes."""
+    def _merged(self, config: str | Path) -> Layer:
+        """A judge's file, say, includes files that describe the same judge, in any package."""
+        return resolved(reduce(merged, (layer for _, layer in self.read(config)), Layer()))
+
+    def _read(self, config: str | Path) -> list[tuple[str, Layer]]:
+        """A file, or "group/name", and all that it includes: (package, settings)."""
         name = _MANIFEST if isinstance(config, Path) else config
         folders = (config.parent, *self.folders) if isinstance(config, Path) else self.folders
 
@@ -74,14 +78,12 @@ class ConfigFiles:
             if path is None or wanted.startswith("hydra/"):
                 return None
             # Naming conf/config.yaml adds nothing, as it is always underneath.
-            file = ConfigFile(None, [], []) if path == _DEFAULTS else self._load(wanted, path)
-            # A judge's file, say, includes files that describe the same judge.
-            return file._replace(package=GLOBAL) if name.partition("/")[0] in _PARTS else file
+            return ConfigFile(None, [], []) if path == _DEFAULTS else self._load(wanted, path)
 
         # Starting Hydra takes longer than all the rest, and most files include nothing.
         file = find(name)
-        if file and file.defaults == ["_self_"] and file.package == GLOBAL:
-            return file.layers
+        if file and file.defaults == ["_self_"] and file.package in (None, _GLOBAL):
+            return [("", layer) for layer in file.layers]
         return with_includes(name, find, str(config))
 
     def _load(self, name: str, path: Path) -> ConfigFile:
@@ -91,7 +93,7 @@ class ConfigFiles:
             warn_of_hydra_setting(f"{path}: hydra")
         picks, defaults = self._split_defaults(as_list(settings.pop("defaults", None)), path)
         header = _PACKAGE_HEADER.match(read_text(path))
-        implied = None if name.partition("/")[0] in _PARTS else GLOBAL
+        implied = None if name.partition("/")[0] in _PARTS else _GLOBAL
         folder = None if path.is_relative_to(CONF) else path.parent
         layers = [self._located(folder, layer) for layer in (picks, settings)]
         return ConfigFile(header[1] if header else implied, defaults, layers)

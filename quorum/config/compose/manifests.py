@@ -50,7 +50,7 @@ def _overlaid(base: Layer, over: Layer) -> Layer:
 
 
 def _nested(key: str, value: Any) -> Layer:
-    parts = key.split(".")
+    parts = key.split(".") if key else []
     # A name such as llama-3.3-70b holds dots, and no key starts with a digit.
     while len(parts) > 3 and parts[0] in SECTIONS and parts[2][:1].isdigit():
         parts[1:3] = [".".join(parts[1:3])]
@@ -117,10 +117,10 @@ def _group_file(
         raise unknown(group, name, files.groups[group])
     if (identity := config.resolve() if isinstance(config, Path) else config) in parents:
         raise QuorumError(f"It extends itself. Check its `{group}`.")
-    layers = files.read(config)
+    parts = files.read(config)
     try:
-        whole = reduce(_overlaid, (_long_form(layer, files) for layer in layers))
-        return _over_its_files(whole, files, skip, (*parents, identity))
+        layers = [_long_form(_nested(package, settings), files) for package, settings in parts]
+        return _over_its_files(reduce(_overlaid, layers), files, skip, (*parents, identity))
     except QuorumError as error:
         raise QuorumError(f"{config}: {error}") from None
 

@@ -24,7 +24,7 @@ from statistics import median
 
 import psutil
 
-from quorum.config.compose import compose
+from quorum.compose import compose
 from quorum.datasets.load import load_dataset
 from quorum.execution.cluster import ray_cluster
 from quorum.execution.scheduler import schedule

@@ -8,7 +8,7 @@ It takes the same overrides as `quorum run`.
 import sys
 from collections.abc import Sequence
 
-from quorum.config.compose import compose
+from quorum.compose import compose
 from quorum.config.model import ModelConfig, judge_model
 from quorum.config.run import RunConfig
 from quorum.core.errors import QuorumError, unknown

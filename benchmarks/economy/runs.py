@@ -5,7 +5,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from quorum.analysis.calibration.panel import majority
-from quorum.config.compose import compose
+from quorum.compose import compose
 from quorum.config.plan import Stratum
 from quorum.evaluators.base import Case, Request
 from quorum.judging.estimate import estimate

@@ -32,6 +32,7 @@ from quorum.core.grouping import grouped
 from quorum.core.languages import split_direction
 from quorum.core.wording import timestamp
 from quorum.stats.wilson import Interval
+from quorum.stopping.outputs import generates_as_needed
 from quorum.stopping.sample import Sample
 from quorum.tables.run import RunTables, StratumTables
 
@@ -191,5 +192,5 @@ def _stratum_row(stratum: StratumTables, assessment: Assessment) -> StratumRow:
         alpha=config.stop.alpha,
         anchors=config.anchors,
         panel_judges=assessment.panel_judges[stratum.key],
-        most_outputs=config.reach * config.samples if config.generates_as_needed else None,
+        most_outputs=config.reach * config.samples if generates_as_needed(config) else None,
     )

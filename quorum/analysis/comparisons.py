@@ -26,6 +26,7 @@ from quorum.stats.ppi import FEWEST_LABELS
 from quorum.stopping.comparisons import Comparison
 from quorum.stopping.conclusions import conclude
 from quorum.stopping.panel import panel_sample, rotated_sample
+from quorum.stopping.registry import rule_of
 from quorum.stopping.sample import Sample
 from quorum.tables.results import SCHEMA, judgments_of
 from quorum.tables.run import RunTables, StratumTables
@@ -95,7 +96,8 @@ def _voted(stratum: StratumTables) -> Iterator[DraftRow]:
             continue
         positions = np.flatnonzero(drawn if is_random else voted)
         fixed = config.model_copy(update={"stop": stop, "n_items": len(positions)})
-        frame, outcomes = replace(frame.take(positions), stratum=fixed), votes.majority[positions]
+        frame = replace(frame.take(positions), stratum=fixed, rule=rule_of(stop))
+        outcomes = votes.majority[positions]
         yield finding(
             [Sample(frame, outcomes, conclude(frame, outcomes, finished=True))],
             [settings_of(stratum, []) | {"judge": PEOPLE, "stop": "labels"}],

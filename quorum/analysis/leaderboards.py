@@ -32,7 +32,7 @@ def _rows(parts: Sequence[DraftRow]) -> list[LeaderboardRow]:
         evidence=evidence,
         signature=signature([settings for part in parts for settings in part.settings]),
     )
-    if not all(s.stratum.stop.traits.finds_best for part in parts for s in part.found.samples):
+    if not all(s.frame.rule.finds_best for part in parts for s in part.found.samples):
         return rows
     left = contenders((part.row.pair, part.row.winner) for part in parts)
     return [row.model_copy(update={"contender": row.model in left}) for row in rows]

@@ -100,7 +100,7 @@ def _pair(found: Overall, codes: Sequence[Codes]) -> ratings.Pair | None:
     decision = ratings.Decision(
         conclusion.winner,
         Interval(intervals[0].low, intervals[-1].high),
-        is_final=not found.schedule.stop.traits.orders_by_ratings,
+        is_final=not found.schedule.rule.orders_by_ratings,
     )
     return ratings.Pair(
         *seen.frames[0].comparison[2:4],

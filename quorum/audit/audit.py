@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from quorum.audit.items import ProbeItem, probe_items
 from quorum.audit.prober import Prober
 from quorum.audit.results import ProbeResult
-from quorum.config.compose import load_judge
+from quorum.compose import load_judge
 from quorum.config.judge import JudgeConfig
 from quorum.config.plan import Plan
 from quorum.core.errors import QuorumError

@@ -155,7 +155,7 @@ def _arguments(
         return arguments
     if cfg != "job":
         raise QuorumError(f"--cfg {cfg}: Quorum has only a job's settings. Write --cfg job.")
-    from quorum.config.compose import as_yaml, compose
+    from quorum.compose import as_yaml, compose
 
     typer.echo("---\n".join(map(as_yaml, compose(arguments))), nl=False)
     raise typer.Exit

@@ -83,20 +83,6 @@ class Stratum(Settings):
             return self.pairwise_limit
         return max([limits[stage] for stage in self.stages if stage in limits] or limits.values())
 
-    @property
-    def generates_as_needed(self) -> bool:
-        """Whether a stop rule decides how many outputs there are."""
-        compares = self.judges and self.pairs and "pairwise" in self.stages
-        return bool(compares) and self.generate == "needed" and self.stop.traits.stops_early
-
-    @property
-    def n_outputs(self) -> int:
-        """The fewest outputs that each model has once the run is complete."""
-        if not self.generates_as_needed:
-            return self.reach * self.samples
-        scored = self.pointwise_limit if "pointwise" in self.stages else 0
-        return max(scored, min(self.stop.look, self.pairwise_limit)) * self.samples
-
 
 class Plan(Settings):
     """A run or a whole sweep. Each start of a run stores one, and the latest holds."""

@@ -1,15 +1,10 @@
 """When sampling ends."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from quorum.config.base import Settings
-from quorum.core.registry import Registry
-
-if TYPE_CHECKING:
-    from quorum.stopping.rule import StopRule
 
 # Up to this share, a winner must hold whoever won the missing items. A higher `max_missing` says
 # that failures have nothing to do with who won.
@@ -18,14 +13,9 @@ MAX_MISSING = 0.1
 RECORDED = ("earlier_caps", "estimator")
 
 
-def stop_rules() -> "Registry[type[StopRule]]":
-    """A rule has defaults and checks of its own, so settings import the rules, on first use."""
-    from quorum.stopping.registry import RULES
-
-    return RULES
-
-
 class StopConfig(Settings):
+    """A rule may have other defaults, and checks of its own: `stop_settings` applies those."""
+
     rule: str = "precision"
     # The most items per comparison. None: all of the data.
     cap: int | None = Field(default=150, ge=1)
@@ -51,20 +41,3 @@ class StopConfig(Settings):
     # The estimator behind the intervals on which the rule stops. A run keeps the one that it began
     # with, so that it stops where it did. Reported figures always use the jackknife.
     estimator: Literal["jackknife", "design_effect", "independent"] = "jackknife"
-
-    @property
-    def traits(self) -> "type[StopRule]":
-        """The rule's class."""
-        return stop_rules().find(self.rule)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _with_defaults_of_rule(cls, data: Any) -> Any:
-        if not isinstance(data, Mapping) or "rule" not in data:
-            return data
-        return {**stop_rules().find(str(data["rule"])).defaults(data), **data}
-
-    @model_validator(mode="after")
-    def _suits_rule(self) -> Self:
-        self.traits.check(self)
-        return self

@@ -15,6 +15,7 @@ from quorum.evaluators.llm import LlmEvaluator
 from quorum.evaluators.registry import evaluator_for
 from quorum.judging.packing import packs_of
 from quorum.records.judgments import Question
+from quorum.stopping.registry import rule_of
 
 
 class CallBounds:
@@ -80,5 +81,5 @@ class CallBounds:
 
 def _keeps_in_step(stop: StopConfig) -> bool:
     """Whether a look takes the same rounds in all languages, and asks about the same pairs."""
-    chooses_pairs = stop.traits.samples_all_pairs and stop.scope == "language"
+    chooses_pairs = rule_of(stop).samples_all_pairs and stop.scope == "language"
     return not (chooses_pairs or stop.skip_second_on_tie or stop.harm)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from quorum.config.compose import as_overrides
+from quorum.compose import as_overrides
 
 
 @dataclass(frozen=True)

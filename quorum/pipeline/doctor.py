@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Literal, NamedTuple
 
-from quorum.config.compose import compose, load_judge
+from quorum.compose import compose, load_judge
 from quorum.config.judge import Endpoint
 from quorum.config.model import ModelConfig
 from quorum.core.errors import QuorumError

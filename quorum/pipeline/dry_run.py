@@ -32,6 +32,7 @@ from quorum.sequential.loop import (
 )
 from quorum.sequential.sharing import Strata, shared, sharing_groups
 from quorum.stopping.comparisons import Comparison
+from quorum.stopping.registry import rule_of
 from quorum.stopping.rule import StopRule
 from quorum.store import Store
 from quorum.store.uses import UsedAnswers
@@ -197,7 +198,7 @@ class DryRun:
 
     def _jobs(self, comparison: Comparison, most: int, look: int) -> list[Job]:
         data = self._strata[comparison.task, comparison.language]
-        size = data.config.stop.look if data.config.stop.traits.stops_early else max(most, 1)
+        size = data.config.stop.look if rule_of(data.config.stop).stops_early else max(most, 1)
         cases = data.cases(comparison[2:4], look * size, min((look + 1) * size, most))
         by_judge = grouped(cases, lambda case: data.judges_for(comparison, case)[0])
         return [Job(judge, data.evaluators[judge], some) for judge, some in by_judge.items()]

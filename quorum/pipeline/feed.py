@@ -11,6 +11,7 @@ from quorum.pipeline.outputs import ModelOutputs, OutputIndex
 from quorum.records.outputs import Generation, NoOutput
 from quorum.records.uses import OutputUse
 from quorum.sequential.supply import Demand, Offer, OutputsId
+from quorum.stopping.outputs import generates_as_needed
 
 # A GPU's start costs about as much as this many outputs, so a turn reaches at least as far.
 _TURN_OUTPUTS = 5000
@@ -36,9 +37,9 @@ class OutputFeed:
         self._offered = dict.fromkeys(self._entries, 0)
         # Entries that the driver wanted more of, where `stages` allows no generation.
         self._short: dict[ModelOutputs, None] = {}
-        at_once = [entry for entry in self._sources if not entry.stratum.generates_as_needed]
+        at_once = [entry for entry in self._sources if not generates_as_needed(entry.stratum)]
         self.ask({entry.id: Demand(len(entry.keys), 0) for entry in at_once})
-        on_demand = {b for entry, b in self._sources.items() if entry.stratum.generates_as_needed}
+        on_demand = {b for entry, b in self._sources.items() if generates_as_needed(entry.stratum)}
         for backlog in {*self.backlogs} - on_demand:
             backlog.close()
 

@@ -20,6 +20,7 @@ from quorum.pipeline.prepare import Prepared, prepare
 from quorum.reporting.document import Table
 from quorum.reporting.terminal import print_table, say
 from quorum.sequential.item_forecast import ASSUMED_TIES, ASSUMED_WIN_RATE
+from quorum.stopping.registry import rule_of
 
 
 def plan_summary(arguments: Sequence[str]) -> dict[str, Any]:
@@ -67,11 +68,12 @@ def _under_economy(prepared: Prepared) -> Prepared | None:
     stops, keys = [stratum.stop for stratum in strata], prepared.command.keys
     is_paid = any(evaluator_for(judge).traits.needs_provider for judge in prepared.judges)
     compares = any(stratum.pairs and "pairwise" in stratum.stages for stratum in strata)
-    if "preset" in keys or any(s.traits.tests_margin for s in stops) or not (is_paid and compares):
+    is_gate = any(rule_of(stop).tests_margin for stop in stops)
+    if "preset" in keys or is_gate or not (is_paid and compares):
         return None
     replaced = {"run_id", "orders", "panel", "reasons", "stages", "pointwise_items"}
     # These ask another question than the preset's rule does, so they stay.
-    own_rule = [f"stop={s.rule}" for s in stops if s.traits.samples_all_pairs][:1]
+    own_rule = [f"stop={s.rule}" for s in stops if rule_of(s).samples_all_pairs][:1]
     replaced |= set() if own_rule else {"stop"}
     kept = [given for given in arguments if key_of(given).partition(".")[0] not in replaced]
     rule = [] if keys & {"stop", "stop.rule"} else own_rule

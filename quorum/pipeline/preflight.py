@@ -21,6 +21,7 @@ from quorum.llm.prices import require_prices
 from quorum.llm.providers.registry import api_key_for, require_batch_api, with_environment
 from quorum.pipeline.outputs import OutputIndex
 from quorum.pipeline.workload import Workload
+from quorum.stopping.outputs import fewest_outputs
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +47,7 @@ def engine_models(judges: Iterable[JudgeConfig]) -> list[ModelConfig]:
 def check_work(workload: Workload, outputs: OutputIndex, budget_usd: float | None) -> None:
     """Refuses work that cannot be done, or that a budget cannot price."""
     for entry in outputs.entries:
-        is_short = entry.n_present * entry.stratum.samples < entry.stratum.n_outputs
+        is_short = entry.n_present * entry.stratum.samples < fewest_outputs(entry.stratum)
         if is_short and not entry.can_generate:
             raise QuorumError(entry.shortage)
     _warn_of_relatives(workload)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from quorum.config.compose import compose
+from quorum.compose import compose
 from quorum.config.judge import JudgeConfig
 from quorum.config.plan import STAGES, Plan, Stage, Stratum
 from quorum.config.run import RunConfig

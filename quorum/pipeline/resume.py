@@ -21,6 +21,7 @@ from quorum.pipeline.workload import Workload
 from quorum.records.calls import BatchMember, Call
 from quorum.records.uses import ItemUse, JudgmentUse, OutputUse
 from quorum.replay.results import replay, stored_strata
+from quorum.stopping.registry import rule_of
 from quorum.store import Store
 from quorum.tables.results import judgments_of
 from quorum.tables.stratum import StratumId
@@ -96,7 +97,7 @@ def continued(workload: Workload, earlier: Plan, store: Store) -> list[Stratum]:
 
 def _without_harm(workload: Workload, old: Stratum, new: Stratum) -> Stratum:
     """Drops the test of serious errors and its cap, which would make a finished run pay again."""
-    usual = new.stop.traits.defaults(new.stop.model_dump()).get("cap")
+    usual = rule_of(new.stop).defaults(new.stop.model_dump()).get("cap")
     cap = old.stop.cap if new.stop.cap == usual else new.stop.cap
     stop = new.stop.model_copy(update={"harm": None, "cap": cap})
     new = workload.change((new.task, new.language), stop=stop, checks_all=old.checks_all)

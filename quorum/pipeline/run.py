@@ -26,6 +26,7 @@ from quorum.records.uses import ItemUse, JudgmentUse, OutputUse
 from quorum.replay.results import replay, stored_strata
 from quorum.reporting.publish import write_reports
 from quorum.reporting.tracking.send import require_tracker, send_after_run
+from quorum.stopping.outputs import generates_as_needed
 from quorum.store import Store
 
 log = logging.getLogger(__name__)
@@ -131,7 +132,7 @@ def _compact(store: Store) -> None:
 def _has_work(prepared: Prepared) -> bool:
     """Whether the stages asked for have work left. Failed judgments are worth another try."""
     entries = prepared.outputs.entries
-    must_generate = not all(e.is_complete or e.stratum.generates_as_needed for e in entries)
+    must_generate = not all(e.is_complete or generates_as_needed(e.stratum) for e in entries)
     if must_generate or (prepared.judges and not prepared.is_resumed):
         return True
     for stratum in replay(stored_strata(prepared.store, prepared.store.plan())):

@@ -24,6 +24,7 @@ from quorum.generation.requests import task_for
 from quorum.io.tables import fold
 from quorum.pipeline import references
 from quorum.records.outputs import Item
+from quorum.stopping.registry import rule_of, stop_settings
 from quorum.tables.stratum import StratumId
 
 MAX_SLICES = 100
@@ -44,8 +45,8 @@ def stratum_of(key: StratumId, job: RunConfig, dataset: Dataset, items: Sequence
         anchors = job.default_anchors if job.model_names is None else job.anchors
     anchors = tuple(anchor for anchor in anchors if anchor in models)
     stop = _stop(job, task, language)
-    stop.traits.check_run(job, anchors)
-    all_pairs = job.pairs == "all" or (job.pairs is None and stop.traits.samples_all_pairs)
+    rule_of(stop).check_run(job, anchors)
+    all_pairs = job.pairs == "all" or (job.pairs is None and rule_of(stop).samples_all_pairs)
     blocks = any(check.blocking for item in items for check in checks_for(job.task, item))
     # In other tasks, a model that is always right gives the references too.
     may_be_references = models if kind.translates else ()
@@ -63,7 +64,7 @@ def stratum_of(key: StratumId, job: RunConfig, dataset: Dataset, items: Sequence
         stop=stop,
         stages=job.stages,
         # A gate needs every output, as a rare fault would not show before the judge has stopped.
-        generate="all" if dataset.outputs or blocks or stop.traits.tests_margin else job.generate,
+        generate="all" if dataset.outputs or blocks or rule_of(stop).tests_margin else job.generate,
         checks_all=(blocks or bool(stop.harm)) and bool(dataset.outputs),
         orders=job.orders,
         panel=job.panel,
@@ -180,7 +181,7 @@ def _stop(job: RunConfig, task: str, language: str) -> StopConfig:
             if entry.settings.get("rule", settings["rule"]) != settings["rule"]:
                 settings.pop("harm", None)
             settings |= entry.settings
-    return StopConfig.model_validate(settings)
+    return stop_settings(settings)
 
 
 def _judges(job: RunConfig, items: Sequence[Item], kind: TaskKind) -> dict[str, JudgeConfig]:

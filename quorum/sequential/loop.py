@@ -25,6 +25,7 @@ from quorum.records.judgments import Judgment, Missing
 from quorum.sequential.rotation import judges_in_turn
 from quorum.stopping.comparisons import Comparison, Conclusion, Outcomes
 from quorum.stopping.frame import SamplingFrame
+from quorum.stopping.registry import rule_of
 from quorum.stopping.rule import StopRule, rules_over
 from quorum.store.uses import BLOCK_ITEMS, Answers
 from quorum.tables.declarations import Traits
@@ -110,7 +111,8 @@ class StratumData(StratumTexts):
     def tests_harm(self, comparison: Comparison) -> bool:
         """A metric cannot tell a serious error from a slight one."""
         stop, judge = self.config.stop, self.traits.get(comparison.judge)
-        return bool(stop.harm and "harm" in stop.traits.settings and judge and judge.needs_provider)
+        has_limit = stop.harm and "harm" in rule_of(stop).settings
+        return bool(has_limit and judge and judge.needs_provider)
 
     def severity(self, judge: str, verdicts: Iterable[Result]) -> "Job":
         return Job(judge, Severity(self.traits[judge]), list(map(SeverityCase.after, verdicts)))
@@ -143,7 +145,7 @@ class StratumData(StratumTexts):
         return {at for at in every if judges_in_turn(self.rotating, at)[0] == judge}
 
     def _rates_all(self, judge: str) -> bool:
-        every_item = "pairwise" in self.config.stages and not self.config.stop.traits.stops_early
+        every_item = "pairwise" in self.config.stages and not rule_of(self.config.stop).stops_early
         return every_item and self.traits[judge].rates_outputs
 
 

@@ -24,7 +24,7 @@ _NOTED_SHARE = 0.5
 def is_settled(schedule: Schedule, seen: Evidence, z: float | None = None) -> bool:
     """Whether the interval answers the rule's question. Too much missing data forbids a winner."""
     stop, z = schedule.stop, z or schedule.z(seen.n)
-    if not seen.rate or not stop.traits.answers(stop, *seen.rate.interval(z)):
+    if not seen.rate or not schedule.rule.answers(stop, *seen.rate.interval(z)):
         return False
     return not (schedule.stops_on_winner and _withheld(stop, seen, z))
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -20,12 +20,17 @@ from quorum.stats.win_rates import Verdicts, WinRate
 from quorum.stopping.comparisons import Comparison, Note, Outcomes
 from quorum.stopping.schedule import Schedule, schedule_of
 
+if TYPE_CHECKING:
+    from quorum.stopping.rule import StopRule
+
 
 @dataclass(frozen=True)
 class SamplingFrame:
     """A comparison's sampling frame: its items in the run's order, and its settings."""
 
     stratum: Stratum
+    # The one that `stratum.stop` names.
+    rule: "type[StopRule]"
     comparison: Comparison
     # Of all the language's items.
     clusters: Clusters
@@ -43,8 +48,8 @@ class SamplingFrame:
         stop = self.stratum.stop
         # A taste for one slot makes unequal models look alike, so none are called equivalent.
         margin = 0.0 if self.one_order else stop.margin
-        changes = {"margin": margin, "alpha": stop.traits.alpha(self.stratum)}
-        return schedule_of(stop.model_copy(update=changes), self.stratum.n_items)
+        changes = {"margin": margin, "alpha": self.rule.alpha(self.stratum)}
+        return schedule_of(self.rule, stop.model_copy(update=changes), self.stratum.n_items)
 
     def n_clusters(self, n: int) -> int:
         """Among the first `n` items."""

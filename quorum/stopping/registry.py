@@ -1,5 +1,11 @@
 """The stop rules by name. Another package adds one with an entry point in `quorum.stop_rules`."""
 
+from collections.abc import Mapping
+from typing import Any
+
+from quorum.config.base import validated
+from quorum.config.stop import StopConfig
+from quorum.core.errors import QuorumError
 from quorum.core.registry import Registry
 from quorum.stopping.best import Best
 from quorum.stopping.gate import Gate
@@ -19,3 +25,18 @@ RULES = Registry[type[StopRule]](
         "all": All,
     },
 )
+
+
+def rule_of(stop: StopConfig) -> type[StopRule]:
+    return RULES.find(stop.rule)
+
+
+def stop_settings(given: Mapping[str, Any], where: str = "stop") -> StopConfig:
+    """The given settings over their rule's defaults, once the rule has checked them."""
+    rule = RULES.find(given.get("rule", StopConfig().rule))
+    stop = validated(StopConfig, {**rule.defaults(given), **given}, where)
+    try:
+        rule.check(stop)
+    except ValueError as error:
+        raise QuorumError(f"{where}: {error}") from None
+    return stop

@@ -113,7 +113,7 @@ class StopRule:
         if blocked or not seen.rate:
             return None
         z = schedule.z(seen.n)
-        return _passed_look(schedule.stop, z, seen.counts.decisive, seen.rate.size.at(z))
+        return _passed_look(schedule, z, seen.counts.decisive, seen.rate.size.at(z))
 
     def next_look(self, outcomes: Sequence[Outcomes]) -> list[int] | None:
         """How many items each comparison must have at the next look; None once sampling ends.
@@ -140,9 +140,9 @@ class StopRule:
 
 
 @lru_cache(maxsize=1024)
-def _passed_look(stop: StopConfig, z: float, decisive: int, size: float) -> PassedLook:
+def _passed_look(schedule: Schedule, z: float, decisive: int, size: float) -> PassedLook:
     low, high = wilson_bounds(np.linspace(0, size, decisive + 1), size, z)
-    return PassedLook(decisive, ~stop.traits.answers(stop, low, high))
+    return PassedLook(decisive, ~schedule.rule.answers(schedule.stop, low, high))
 
 
 def rules_over(frames: Iterable[SamplingFrame]) -> list[StopRule]:
@@ -152,15 +152,15 @@ def rules_over(frames: Iterable[SamplingFrame]) -> list[StopRule]:
         (task, language, *pair, judge), stop = frame.comparison, frame.stratum.stop
         # Languages share a rule only if they share their looks.
         scope = stop.look if stop.scope == "pooled" else language
-        return task, judge, stop.rule, scope, stop.traits.samples_all_pairs or tuple(pair)
+        return task, judge, stop.rule, scope, frame.rule.samples_all_pairs or tuple(pair)
 
-    return [some[0].stratum.stop.traits(some) for some in grouped(frames, group).values()]
+    return [some[0].rule(some) for some in grouped(frames, group).values()]
 
 
 def warning_of(frames: Iterable[SamplingFrame]) -> str | None:
     """What the rules of these comparisons warn of."""
     by_rule = grouped(frames, lambda frame: frame.stratum.stop.rule).values()
-    warnings = (some[0].stratum.stop.traits.warning(some) for some in by_rule)
+    warnings = (some[0].rule.warning(some) for some in by_rule)
     return " ".join(filter(None, warnings)) or None
 
 

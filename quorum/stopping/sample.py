@@ -59,16 +59,16 @@ class Sample:
 
     @property
     def stops_alone(self) -> bool:
-        stop, is_whole = self.stratum.stop, self.frame.positions is None
-        is_alone = stop.scope == "language" and not stop.traits.samples_all_pairs
-        return is_whole and is_alone and stop.traits.stops_early
+        rule, is_whole = self.frame.rule, self.frame.positions is None
+        is_alone = self.stratum.stop.scope == "language" and not rule.samples_all_pairs
+        return is_whole and is_alone and rule.stops_early
 
     @cached_property
     def correction(self) -> Correction | None:
         """The Rao-Blackwell correction of the win rate for the rule's stops."""
         if not self.stops_alone:
             return None
-        passed, rule = [], self.stratum.stop.traits([self.frame]).given([self.harms])
+        passed, rule = [], self.frame.rule([self.frame]).given([self.harms])
         for seen in (self.outcomes[:n] for n in self.schedule.looks if n < len(self.outcomes)):
             look = rule.boundary(seen)
             # Otherwise it was missing items, not the boundary, that made the rule go on.

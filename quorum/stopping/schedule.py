@@ -5,14 +5,18 @@ of `alpha`, so the shares add up to at most `alpha` (Bonferroni's inequality).
 """
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING
 
 from quorum.config.stop import StopConfig
 from quorum.stats.boundaries import anytime_z, critical_z, one_look_z
 from quorum.stats.multiplicity import p_value
 from quorum.stats.wilson import Z_95
+
+if TYPE_CHECKING:
+    from quorum.stopping.rule import StopRule
 
 # The share of `alpha` that the first cap leaves for raised ones. A raise spends half of the rest.
 RESERVE = 0.1
@@ -24,6 +28,7 @@ _INDEPENDENT_LOOKS = 6
 
 @dataclass(frozen=True)
 class Schedule:
+    rule: "type[StopRule]"
     stop: StopConfig
     n_items: int
 
@@ -31,9 +36,9 @@ class Schedule:
     def limit(self) -> int:
         return min(self.stop.cap or self.n_items, self.n_items)
 
-    @cached_property
+    @property
     def stops_on_winner(self) -> bool:
-        return self.stop.traits.stops_on_winner
+        return self.rule.stops_on_winner
 
     @cached_property
     def caps(self) -> tuple[int, ...]:
@@ -42,7 +47,7 @@ class Schedule:
 
     @cached_property
     def looks(self) -> tuple[int, ...]:
-        if not self.stop.traits.stops_early:
+        if not self.rule.stops_early:
             return (self.limit,)
         ends = self.caps if self.stops_on_winner else (self.limit,)
         return tuple(sorted({*range(self.stop.look, self.limit, self.stop.look), *ends}))
@@ -105,10 +110,8 @@ def _reserve_after(raises: int) -> float:
     return RESERVE / 2 ** min(raises, _HALVINGS) / max(1, raises - _HALVINGS + 1)
 
 
-@lru_cache(maxsize=1024)
-def schedule_of(stop: StopConfig, n_items: int) -> Schedule:
-    """Comparisons with equal settings share a schedule, and so what it has worked out."""
-    return Schedule(stop, n_items)
+# Comparisons with equal settings share a schedule, and so what it has worked out.
+schedule_of: Callable[..., Schedule] = lru_cache(1024)(Schedule)
 
 
 def joint_schedule(schedules: Sequence[Schedule]) -> Schedule:
@@ -123,4 +126,4 @@ def joint_schedule(schedules: Sequence[Schedule]) -> Schedule:
     }
     earlier = tuple(sorted({cap for stop in stops for cap in stop.earlier_caps}))
     stop = longest.stop.model_copy(update={**strictest, "earlier_caps": earlier})
-    return schedule_of(stop, longest.n_items)
+    return schedule_of(longest.rule, stop, longest.n_items)

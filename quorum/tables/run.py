@@ -11,6 +11,7 @@ from quorum.config.plan import Plan
 from quorum.records.metrics import CorpusScore
 from quorum.records.outputs import EngineUse
 from quorum.stopping.comparisons import Outcomes
+from quorum.stopping.outputs import fewest_outputs
 from quorum.stopping.sample import Sample
 from quorum.tables.declarations import CorpusMetric, Traits
 from quorum.tables.labels import HumanLabels
@@ -80,7 +81,7 @@ class StratumTables(StratumTexts):
     def is_complete(self) -> bool:
         """A run that was killed has stored no problem, so its work is counted."""
         return (
-            all(self.n_settled(model) >= self.config.n_outputs for model in self.outputs)
+            all(self.n_settled(model) >= fewest_outputs(self.config) for model in self.outputs)
             and self.is_scored
             and all(compared.finished for compared in self.comparisons)
         )

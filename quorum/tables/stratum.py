@@ -13,6 +13,7 @@ from quorum.stats.arrays import Flags
 from quorum.stats.clusters import Clusters
 from quorum.stopping.comparisons import Comparison
 from quorum.stopping.frame import SamplingFrame
+from quorum.stopping.registry import rule_of
 from quorum.tables.results import identical
 
 # (task, language)
@@ -55,7 +56,8 @@ class StratumTexts:
 
     def frame_of(self, comparison: Comparison, one_order: bool = False) -> SamplingFrame:
         same = partial(self.identical_items, (comparison.model, comparison.anchor))
-        return SamplingFrame(self.config, comparison, self.clusters, same, one_order)
+        rule = rule_of(self.config.stop)
+        return SamplingFrame(self.config, rule, comparison, self.clusters, same, one_order)
 
     def identical_items(self, pair: Pair, n: int) -> Flags:
         """For the first `n` items, whether no output of the two models differs or has failed."""

@@ -9,7 +9,7 @@ import pytest
 import yaml
 from botocore.validate import validate_parameters
 
-from quorum.config.compose import compose
+from quorum.compose import compose
 from quorum.core.resources import CONF
 from tests.support.commands import ROOT
 

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from quorum.config.compose import compose, load_judge
-from quorum.config.compose.overrides import parse
+from quorum.compose import compose, load_judge
+from quorum.compose.overrides import parse
 from quorum.core.errors import QuorumError
 from quorum.core.resources import shipped
 from quorum.pipeline.workload import load_workload

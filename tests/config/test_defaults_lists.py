@@ -6,8 +6,8 @@ from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from omegaconf import OmegaConf
 
-from quorum.config.compose import compose
-from quorum.config.compose.overrides import parse, swept
+from quorum.compose import compose
+from quorum.compose.overrides import parse, swept
 from quorum.core.errors import QuorumError
 
 

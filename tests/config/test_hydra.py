@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from quorum.cli.app import main
-from quorum.config.compose import as_yaml, compose, load_judge
+from quorum.compose import as_yaml, compose, load_judge
 from quorum.core.errors import QuorumError
 from quorum.pipeline.prepare import prepare
 from tests.support.commands import write_outputs

@@ -1,6 +1,6 @@
 import pytest
 
-from quorum.config.compose import compose
+from quorum.compose import compose
 from quorum.core.errors import QuorumError
 from quorum.generation.requests import request_for
 from quorum.pipeline.workload import load_workload

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from quorum.config.compose import compose
+from quorum.compose import compose
 from quorum.config.dataset import DATASETS
 from quorum.core.errors import QuorumError
 from quorum.datasets.load import load_dataset

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from quorum.config.compose import compose
+from quorum.compose import compose
 from quorum.core.errors import QuorumError
 from quorum.pipeline.workload import load_workload
 from tests.support.data import write

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import quorum
-from quorum.config.compose import load_judge
+from quorum.compose import load_judge
 from quorum.evaluators.registry import resolved
 from quorum.identity import identified_judge
 from tests.support.commands import ROOT

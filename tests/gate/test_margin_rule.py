@@ -10,7 +10,7 @@ from scipy.stats import binomtest
 from statsmodels.stats.proportion import proportion_confint
 
 from quorum.analysis import pooling
-from quorum.config.compose import compose
+from quorum.compose import compose
 from quorum.core.errors import QuorumError
 from quorum.stats.noninferiority import score_interval, score_statistic, sure_rises
 from quorum.stopping.rule import warning_of

@@ -6,7 +6,7 @@ import shutil
 import jsonschema
 import pytest
 
-from quorum.config.compose import as_yaml, compose, load_judge
+from quorum.compose import as_yaml, compose, load_judge
 from quorum.core.errors import QuorumError
 from quorum.evaluators.registry import evaluator_for
 from quorum.generation.weights import pinned_judge

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from quorum.config.compose import compose
+from quorum.compose import compose
 from quorum.core.errors import QuorumError
 from quorum.generation.conversation import Conversation
 from quorum.generation.engines.chat import ChatFormat

@@ -8,7 +8,7 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from quorum.config.compose import load_judge
+from quorum.compose import load_judge
 from quorum.config.judge import JudgeConfig
 from quorum.core.errors import QuorumError
 from quorum.llm import prices

@@ -6,7 +6,7 @@ import genai_prices
 import pytest
 from pydantic import ValidationError
 
-from quorum.config.compose import load_judge
+from quorum.compose import load_judge
 from quorum.config.judge import JudgeConfig
 from quorum.core.errors import QuorumError
 from quorum.llm import prices

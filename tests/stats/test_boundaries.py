@@ -6,6 +6,7 @@ import pytest
 from quorum.config.stop import StopConfig
 from quorum.stats.boundaries import anytime_z, critical_z, exact_errors, normal_errors
 from quorum.stats.wilson import tally
+from quorum.stopping.rule import StopRule
 from quorum.stopping.schedule import schedule_of
 from tests.support.simulation import Trial, stratum
 
@@ -40,7 +41,9 @@ def test_the_anytime_value_holds_when_every_item_is_a_look():
 
 
 def test_raised_caps_share_one_error_rate():
-    schedule = schedule_of(StopConfig(rule="decide", cap=150, earlier_caps=(50, 90)), 1000)
+    schedule = schedule_of(
+        StopRule, StopConfig(rule="decide", cap=150, earlier_caps=(50, 90)), 1000
+    )
     spent = sum(
         exact_errors([n for n in schedule.looks if start < n <= cap], schedule.z(cap))
         for start, cap in ((0, 50), (50, 90), (90, 150))
@@ -65,5 +68,5 @@ def test_the_corrected_rate_is_unbiased_over_all_paths(rate):
 
 def test_a_cap_can_be_raised_any_number_of_times():
     stop = StopConfig(rule="decide", cap=161, earlier_caps=tuple(range(100, 161)))
-    schedule = schedule_of(stop, 1000)
+    schedule = schedule_of(StopRule, stop, 1000)
     assert 4.5 < schedule.final_z(161) < schedule.unplanned_z(161) < 7

@@ -7,11 +7,10 @@ from functools import cache
 from pathlib import Path
 from unittest.mock import patch
 
-from quorum.config.compose import compose
+from quorum.compose import compose
 from quorum.config.dataset import DatasetConfig
 from quorum.config.judge import JudgeConfig
 from quorum.config.model import ModelConfig
-from quorum.config.stop import StopConfig
 from quorum.config.task import Rubric, Sampling, Task
 from quorum.core.keys import digest
 from quorum.datasets.load import load_dataset
@@ -22,6 +21,7 @@ from quorum.pipeline.preflight import Access
 from quorum.pipeline.prepare import prepare_jobs
 from quorum.pipeline.run import begin, execute
 from quorum.records.judgments import Judgment, Missing, Stopped
+from quorum.stopping.registry import stop_settings
 from quorum.store import Writer
 
 RUBRIC = Rubric(
@@ -132,7 +132,7 @@ def stored_run(location, rows, judges, *, run_id="run", anchors=None, stop=None,
             "pairs": "anchor" if anchors else None,
             "judges": {judge.name: judge for judge in functions},
             "judge_names": tuple(judge.name for judge in functions),
-            "stop": StopConfig(**stop or {}),
+            "stop": stop_settings(stop or {}),
             "store": str(location),
             "run_id": run_id,
             **settings,

@@ -8,10 +8,10 @@ from scipy.special import expit, ndtr
 from quorum.config.dataset import DatasetConfig
 from quorum.config.judge import JudgeConfig
 from quorum.config.plan import Stratum
-from quorum.config.stop import StopConfig
 from quorum.stats.clusters import Clusters
 from quorum.stopping.comparisons import Comparison
 from quorum.stopping.frame import SamplingFrame
+from quorum.stopping.registry import rule_of, stop_settings
 from quorum.stopping.rule import conclude_from, rules_over
 from quorum.stopping.sample import Sample
 from tests.support.runs import TASK
@@ -26,7 +26,7 @@ def stratum(n_items, *, language="german", pairs=(("x", "y"),), judges=("j",), w
         models={},
         pairs=pairs,
         judges={name: JudgeConfig(name=name, provider="openai", model=name) for name in judges},
-        stop=StopConfig(**stop),
+        stop=stop_settings(stop),
         weight=weight,
         n_items=n_items,
     )
@@ -47,7 +47,8 @@ class Trial:
             same = identical[s.language] if identical else np.zeros(s.n_items, bool)
             for pair, judge in product(s.pairs, s.judges):
                 c = Comparison(s.task, s.language, *pair, judge)
-                self.frames[c] = SamplingFrame(s, c, clusters, lambda n, same=same: same[:n])
+                rule = rule_of(s.stop)
+                self.frames[c] = SamplingFrame(s, rule, c, clusters, lambda n, same=same: same[:n])
         self.samplers = rules_over(self.frames.values())
 
     def run(self, outcomes, harms=None):

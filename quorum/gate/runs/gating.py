@@ -21,6 +21,8 @@ from quorum.gate.runs.rows import Absence, CheckFall, FaultRise, GatedPair
 from quorum.gate.runs.severity_votes import severity_votes
 from quorum.gate.runs.voters import Voters
 from quorum.replay.run import load_run
+from quorum.stopping.outputs import fewest_outputs
+from quorum.stopping.registry import rule_of
 from quorum.store import Store
 from quorum.tables.run import StratumTables
 
@@ -46,7 +48,7 @@ def gate_run(
     voters, strata = Voters(analysis, calibrations, trust), analysis.run.strata
     gated = [(s, name) for s in strata for name in models if name in s.config.models]
     # `stop=gate` stops before it could name a winner, so its report's answer would only confuse.
-    seeks_winner = any(not stratum.stop.traits.tests_margin for stratum in plan.strata)
+    seeks_winner = any(not rule_of(stratum.stop).tests_margin for stratum in plan.strata)
     matchups = by_language(gated, voters)
     regressed = list(regressions(matchups))
     faults = [row for row in regressed if isinstance(row, FaultRise)]
@@ -77,7 +79,7 @@ def _margin(strata: Sequence[Stratum], given: float | None) -> float:
     if not 0 <= given < 0.5:
         raise QuorumError("--margin is a distance from the win rate 0.5. Give one such as 0.05.")
     for stop in (stratum.stop for stratum in strata):
-        if stop.traits.tests_margin and stop.margin != given:
+        if rule_of(stop).tests_margin and stop.margin != given:
             raise QuorumError(
                 f"The run stopped on a margin of {stop.margin:g}, so it cannot be gated on "
                 f"{given:g}. Leave --margin out, or start a new run with stop.margin={given:g}."
@@ -133,7 +135,7 @@ def _gated_pair(
     matchup: Matchup, voters: Voters, margin: float, n_tests: int, required: bool
 ) -> GatedPair:
     stop, results = matchup.stratum.config.stop, matchup.results
-    own_margin = stop.margin if stop.traits.tests_margin else None
+    own_margin = stop.margin if rule_of(stop).tests_margin else None
     least = bar(margin, own_margin)
     readings = [voters.reading(result, n_tests) for result in results]
     # Examples come from the judge that finds serious errors, or else the first that finds it worse.
@@ -176,7 +178,7 @@ def _lacking_outputs(
     """The model, task and language wherever outputs that the run was to make are absent."""
     for stratum, model in gated:
         config = stratum.config
-        is_short = len(stratum.outputs[model]) < config.n_outputs or stratum.gaps.get(model)
+        is_short = len(stratum.outputs[model]) < fewest_outputs(config) or stratum.gaps.get(model)
         if is_short or not stratum.items:
             yield model, config.task, config.language
     for task, language in unloaded:

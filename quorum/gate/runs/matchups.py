@@ -13,6 +13,7 @@ from quorum.evaluators.corpus import METRICS
 from quorum.gate.runs.rows import Coverage
 from quorum.gate.runs.voters import Voters
 from quorum.stats.wilson import wilson
+from quorum.stopping.registry import rule_of
 from quorum.tables.results import identical
 from quorum.tables.run import StratumTables
 
@@ -117,7 +118,7 @@ def pools(matchups: Sequence[Matchup], voters: Voters, advisory: Sequence[str]) 
         replace(parts[0], results=results, parts=parts)
         for (task, model, anchor), parts in by_pair.items()
         if parts[1:] and parts[0].stratum.config.judges
-        if not any(p.stratum.config.stop.traits.tests_margin for p in parts)
+        if not any(rule_of(p.stratum.config.stop).tests_margin for p in parts)
         if not any(p.language in advisory for p in parts)
         if (results := voters.results(task, ALL, model, anchor))
     ]

@@ -16,6 +16,7 @@ from quorum.gate.calibration import Calibration
 from quorum.gate.runs.policy import KNOWN_METRICS
 from quorum.gate.runs.rows import JudgeResult, Voter
 from quorum.stopping.gate import Gate
+from quorum.stopping.registry import rule_of
 from quorum.stopping.sample import Sample
 from quorum.tables.results import CHECKS
 from quorum.tables.run import StratumTables
@@ -72,7 +73,7 @@ class Voters:
         shared = {"n_sampled", "n_missing", "win_rate", "ci_low", "ci_high"}
         figures = result.model_dump(include=shared)
         # Most outputs pass the same checks, so leaving out those ties would leave no evidence.
-        if config.stop.traits.tests_margin or result.provider == CHECKS:
+        if rule_of(config.stop).tests_margin or result.provider == CHECKS:
             figures |= _margin_test(result, sample)
         else:
             figures["floor"], figures["ceiling"] = self._analysis.bounds(result, n_tests)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from quorum.config.compose import load_judge
+from quorum.compose import load_judge
 from quorum.config.dataset import DatasetConfig
 from quorum.config.judge import JudgeConfig
 from quorum.config.plan import Stratum

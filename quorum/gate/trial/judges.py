@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from quorum.config.compose import as_overrides, load_judge
+from quorum.compose import as_overrides, load_judge
 from quorum.config.judge import JudgeConfig
 from quorum.config.plan import Plan
 from quorum.core.errors import QuorumError

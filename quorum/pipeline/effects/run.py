@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from quorum.config.stop import StopConfig
 from quorum.core.languages import spellings
 from quorum.pipeline.effects.base import Effect, Setup, not_default
-from quorum.stopping.registry import RULES
+from quorum.stopping.registry import RULES, rule_of, stop_settings
 
 # The stop keys that only some rules read.
 _OF_SOME_RULES = ("half_width", "mean_items", "look", "harm")
@@ -57,7 +56,7 @@ def of_run(setup: Setup) -> Iterator[Effect]:
 
 def of_stop(setup: Setup) -> Iterator[Effect]:
     stop = setup.stratum.stop
-    defaults = StopConfig(rule=stop.rule)
+    defaults = stop_settings({"rule": stop.rule})
     for key in not_default(stop, _OF_SOME_RULES):
         setting, value = f"stop.{key}", getattr(stop, key)
         # None sets no limit, which every rule keeps to.
@@ -66,7 +65,7 @@ def of_stop(setup: Setup) -> Iterator[Effect]:
         # The rule's own default is no choice of the user's.
         if value == getattr(defaults, key):
             yield Effect(setting, True, "")
-        elif key in stop.traits.settings:
+        elif key in rule_of(stop).settings:
             why = "only an LLM judge tells serious errors. Use stop.margin."
             yield Effect(setting, key != "harm" or bool(setup.llms), why)
         elif key == "half_width" and not setup.sweeps(setting):

@@ -23,7 +23,7 @@ from hydra.version import VersionBase
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from quorum.config.compose.layers import Layer
+from quorum.compose.layers import Layer
 from quorum.core.errors import QuorumError
 
 _ROOT = "_quorum_"

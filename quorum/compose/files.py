@@ -6,11 +6,11 @@ from functools import cache, reduce
 from pathlib import Path
 from typing import Any
 
+from quorum.compose.defaults_list import ConfigFile, with_includes
+from quorum.compose.layers import PICKED_BY, SECTIONS, Layer, key_name, merged
+from quorum.compose.overrides import warn_of_hydra_setting
+from quorum.compose.references import Interpolation, beside, resolved
 from quorum.config.base import as_list
-from quorum.config.compose.defaults_list import ConfigFile, with_includes
-from quorum.config.compose.layers import PICKED_BY, SECTIONS, Layer, key_name, merged
-from quorum.config.compose.overrides import warn_of_hydra_setting
-from quorum.config.compose.references import Interpolation, beside, resolved
 from quorum.core.errors import QuorumError
 from quorum.core.resources import CONF, config_groups
 from quorum.io.files import read_settings, read_text

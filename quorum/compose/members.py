@@ -8,12 +8,12 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from quorum.compose.files import ConfigFiles
+from quorum.compose.layers import Layer, key_name, merged
+from quorum.compose.manifests import user_settings
+from quorum.compose.overrides import parse
+from quorum.compose.references import beside
 from quorum.config.base import validated
-from quorum.config.compose.files import ConfigFiles
-from quorum.config.compose.layers import Layer, key_name, merged
-from quorum.config.compose.manifests import user_settings
-from quorum.config.compose.overrides import parse
-from quorum.config.compose.references import beside
 from quorum.config.judge import PANEL, PEOPLE, JudgeConfig
 from quorum.config.model import ModelConfig
 from quorum.config.shots import read_shots

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
+from quorum.compose.layers import SYNONYMS
+from quorum.compose.values import between_commas, plain, read_value, sweep_values
 from quorum.config.base import as_list
-from quorum.config.compose.layers import SYNONYMS
-from quorum.config.compose.values import between_commas, plain, read_value, sweep_values
 from quorum.core.errors import QuorumError
 from quorum.core.text import well_formed
 

@@ -5,11 +5,11 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
+from quorum.compose.files import ConfigFiles
+from quorum.compose.layers import PICKED_BY, SECTIONS, SYNONYMS, Layer, key_name, merged
+from quorum.compose.overrides import Override
+from quorum.compose.references import Interpolation, references, resolved
 from quorum.config.base import as_list
-from quorum.config.compose.files import ConfigFiles
-from quorum.config.compose.layers import PICKED_BY, SECTIONS, SYNONYMS, Layer, key_name, merged
-from quorum.config.compose.overrides import Override
-from quorum.config.compose.references import Interpolation, references, resolved
 from quorum.config.stop import StopConfig
 from quorum.core.errors import QuorumError, unknown
 

@@ -10,7 +10,7 @@ from typing import Any
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from quorum.config.compose.layers import PICKED_BY, map_text
+from quorum.compose.layers import PICKED_BY, map_text
 from quorum.core.errors import QuorumError
 
 _REFERENCE = re.compile(r"(\\*)\$\{(oc\.env:|[\w.\[\]-]+\})?")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from quorum.config.compose.overrides import Override, swept
+from quorum.compose.overrides import Override, swept
 from quorum.config.model import ModelConfig
 from quorum.config.run import RunConfig
 from quorum.config.sweeps import can_vary

@@ -7,28 +7,29 @@ from typing import Any
 
 import yaml
 
-from quorum.config.base import as_list, validated
-from quorum.config.compose.files import ConfigFiles
-from quorum.config.compose.layers import Layer, map_text, merged
-from quorum.config.compose.manifests import QUICK_START, user_settings
-from quorum.config.compose.members import (
+from quorum.compose.files import ConfigFiles
+from quorum.compose.layers import Layer, map_text, merged
+from quorum.compose.manifests import QUICK_START, user_settings
+from quorum.compose.members import (
     judges_named,
     model_name,
     models_named,
     refuse_stray_settings,
 )
-from quorum.config.compose.overrides import AXES, Override, parse, swept
-from quorum.config.compose.rivals import with_rivals
+from quorum.compose.overrides import AXES, Override, parse, swept
+from quorum.compose.rivals import with_rivals
+from quorum.config.base import as_list, validated
 from quorum.config.dataset import DATASETS, DatasetConfig
 from quorum.config.judge import JudgeConfig
 from quorum.config.run import RunConfig, StratumStop
-from quorum.config.stop import RECORDED, StopConfig, stop_rules
+from quorum.config.stop import RECORDED
 from quorum.config.task import Task
 from quorum.config.task_files import load_task
 from quorum.core.errors import QuorumError, unknown
 from quorum.core.languages import EUROPEAN, find_direction, locale_in
 from quorum.core.resources import known_name
 from quorum.io.files import read_document
+from quorum.stopping.registry import RULES, rule_of, stop_settings
 
 _WHOLE_RUN = ("store", "run_id", "budget_usd", "executor", "tracker", "tracker_texts")
 _DEFAULT_JUDGE = "chrf"
@@ -104,7 +105,7 @@ def _job(given: Layer, task: Task, sweeps: Mapping[str, str], files: ConfigFiles
         **_stops(given.get("stop", {}), files),
         **_models(settings, "anchor" in given, judges, files),
     }
-    if composed["stop"].traits.finds_best and "stages" not in given:
+    if rule_of(composed["stop"]).finds_best and "stages" not in given:
         # Scores of every model would cost more than finding the best one does.
         composed["stages"] = ["generate", "pairwise"]
     return validated(RunConfig, plain | composed, "")
@@ -184,7 +185,7 @@ def _stops(section: Layer, files: ConfigFiles) -> Layer:
     """The stop rule, and the settings per stratum that a manifest or `quorum tune` lists."""
     own = _with_rule(section | {"rule": section.get("rule") or files.defaults["stop"]}, files)
     where, strata = "stop.strata", own.pop("strata", None) or []
-    stop = validated(StopConfig, own, "stop")
+    stop = stop_settings(own)
     if isinstance(strata, str):
         where, document = strata, read_document(strata)
         strata = (
@@ -196,7 +197,7 @@ def _stops(section: Layer, files: ConfigFiles) -> Layer:
     for entry in map(dict, strata):
         tasks, names = (tuple(map(str, as_list(entry.pop(k, None)))) for k in ("task", "language"))
         settings = _with_rule(entry, files)
-        validated(StopConfig, stop.model_dump() | settings, where)
+        stop_settings(stop.model_dump() | settings, where)
         languages = () if "all" in names else tuple(str(find_direction(name)) for name in names)
         stratum_stops.append(StratumStop(tasks=tasks, languages=languages, settings=settings))
     return {"stop": stop, "stratum_stops": stratum_stops}
@@ -210,9 +211,8 @@ def _with_rule(own: Layer, files: ConfigFiles) -> Layer:
         return own
     known = files.groups["stop"]
     name = known_name(str(own["rule"]), known)
-    rules = stop_rules()
-    if name not in known and (name := known_name(name, rules)) not in rules:
-        raise unknown("stop rule", name, {*known, *rules})
+    if name not in known and (name := known_name(name, RULES)) not in RULES:
+        raise unknown("stop rule", name, {*known, *RULES})
     file = files.option("stop", name)
     rule = str(file.get("rule", files.defaults["stop"] if name in known else name))
     return files.option("stop", rule) | file | own | {"rule": rule}

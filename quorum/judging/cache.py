@@ -49,10 +49,10 @@ class JudgmentCache:
         return bool(len(self._prefixes))
 
     def add(self, judgment: Judgment) -> None:
+        """Adds a judgment whose key it does not hold."""
         scores = tuple(judgment.scores.items()) if judgment.scores else None
         verdict = (judgment.model_version, judgment.winner, judgment.confidence, scores)
-        if judgment.key not in self:
-            self._put(judgment.key, judgment.created_at, verdict, judgment.errors)
+        self._put(judgment.key, judgment.created_at, verdict, judgment.errors)
 
     def get(self, key: str) -> Judgment | None:
         entry = self._entry(key)

@@ -10,7 +10,7 @@ from quorum.evaluators.llm import LlmEvaluator
 from quorum.evaluators.registry import evaluator_for
 from quorum.judging.packing import packs_of
 from quorum.judging.prompts import answer_room, request_for
-from quorum.llm.prices import cost
+from quorum.llm.prices import PriceList
 from quorum.llm.providers.base import Usage
 from quorum.llm.tokens import typical_input, worst_usage
 from quorum.records.judgments import Question
@@ -34,8 +34,9 @@ class CostEstimate:
 
     @classmethod
     def of_call(cls, endpoint: Endpoint, typical: Usage, worst: Usage, batch: bool = False) -> Self:
+        prices = PriceList(endpoint, batch)
         usual, most = (
-            (usage.input_tokens, usage.output_tokens, cost(endpoint, usage, batch=batch))
+            (usage.input_tokens, usage.output_tokens, prices.cost(usage))
             for usage in (typical, worst)
         )
         return cls(1, *usual, *most)

@@ -10,7 +10,7 @@ from quorum.config.judge import Endpoint, JudgeConfig
 from quorum.core.text import well_formed
 from quorum.llm.budget import Budget
 from quorum.llm.journal import Journal
-from quorum.llm.prices import cost
+from quorum.llm.prices import PriceList
 from quorum.llm.providers.base import Fault, Reply, Request, Usage
 from quorum.llm.tokens import least_input, least_tokens, worst_usage
 from quorum.records.calls import Call, Hold
@@ -43,6 +43,7 @@ class Meter:
         self.journal = journal or Journal(None)
         self.budget = budget
         self._batch = batch
+        self._prices = PriceList(endpoint, batch)
         self._owner = endpoint.fingerprint if isinstance(endpoint, JudgeConfig) else name
         # Above 1 once a server has billed more than the worst case, as by ignoring the cap.
         self._overrun = 1.0
@@ -52,7 +53,7 @@ class Meter:
 
     def hold(self, request: Request) -> Hold:
         """A new call's key and worst case, which is 0 where the price is unknown."""
-        key, usd = uuid.uuid4().hex, cost(self.endpoint, worst_usage(request), batch=self._batch)
+        key, usd = uuid.uuid4().hex, self._prices.cost(worst_usage(request))
         if self._overrun > 1:
             self._raised_by[key] = self._overrun
         return Hold(
@@ -121,7 +122,7 @@ class Meter:
             seconds=seconds,
         )
         if isinstance(result, Fault):
-            call.usd = cost(self.endpoint, Usage())
+            call.usd = self._prices.cost(Usage())
             call.held_usd = hold.usd if result.may_be_billed else 0
             call.error = well_formed(f"{result.kind}: {result.message}")
         else:
@@ -138,7 +139,7 @@ class Meter:
         usage = usage or Usage()
         call.input_tokens, call.cached_tokens = usage.input_tokens, usage.cached_tokens
         call.output_tokens, call.thinking_tokens = usage.output_tokens, usage.thinking_tokens
-        call.usd = cost(self.endpoint, usage, batch=self._batch)
+        call.usd = self._prices.cost(usage)
         worst_case = hold.usd / self._raised_by.pop(hold.key, 1)
         if call.usd and 0 < hold.usd < call.usd:
             self._overrun = max(self._overrun, 1.1 * call.usd / worst_case)

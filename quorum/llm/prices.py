@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable, Mapping
 from dataclasses import astuple, dataclass
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -37,35 +37,43 @@ _Tiers = tuple[tuple[int, Rates], ...]
 _UNLISTED = {("anthropic", "claude-sonnet-5-6"): Rates(2, 10, cached=0.2, cache_write=2.5)}
 
 
-def cost(endpoint: Endpoint, usage: Usage, *, batch: bool = False) -> float | None:
-    if (rate := rates(endpoint, usage.input_tokens)) is None:
-        return None
-    fresh = max(0, usage.input_tokens - usage.cached_tokens - usage.cache_write_tokens)
-    microdollars = (
-        fresh * rate.input
-        + usage.cached_tokens * rate.cached
-        + usage.cache_write_tokens * rate.cache_write
-        + usage.output_tokens * rate.output
-    )
-    return microdollars / 1e6 * (_BATCH_SHARE if batch else 1)
+class PriceList:
+    """An endpoint's prices, looked up once a day. `batch`: those of its batch API."""
+
+    def __init__(self, endpoint: Endpoint, batch: bool = False) -> None:
+        self._tiers_on = lru_cache(maxsize=1)(partial(_tiers, endpoint))
+        self._share = _BATCH_SHARE if batch else 1
+
+    def rates(self, input_tokens: int = 0) -> Rates | None:
+        """Today's rates for a prompt of this size, before any discount for batches."""
+        tiers, surcharge = self._tiers_on(int(time.time() // _SECONDS_A_DAY))
+        rate = next((rate for start, rate in tiers if input_tokens > start), None)
+        return (
+            Rates(*(usd * surcharge for usd in astuple(rate))) if rate and surcharge != 1 else rate
+        )
+
+    def cost(self, usage: Usage) -> float | None:
+        if (rate := self.rates(usage.input_tokens)) is None:
+            return None
+        fresh = max(0, usage.input_tokens - usage.cached_tokens - usage.cache_write_tokens)
+        microdollars = (
+            fresh * rate.input
+            + usage.cached_tokens * rate.cached
+            + usage.cache_write_tokens * rate.cache_write
+            + usage.output_tokens * rate.output
+        )
+        return microdollars / 1e6 * self._share
 
 
-def rates(endpoint: Endpoint, input_tokens: int = 0) -> Rates | None:
-    """Today's rates for a prompt of this size: the configured price, or else the listed one."""
+def _tiers(endpoint: Endpoint, day: int) -> tuple[_Tiers, float]:
+    """The configured rates, else the seller's, else the maker's, and the region's surcharge."""
     if price := endpoint.price:
         # It says nothing of caching, so assume no discount and the usual surcharge.
-        return Rates(price.input, price.output, price.input, price.input * _CACHE_WRITE_SURCHARGE)
-    tiers, surcharge = _tiers(endpoint)
-    rate = next((rate for start, rate in tiers if input_tokens > start), None)
-    return Rates(*(usd * surcharge for usd in astuple(rate))) if rate and surcharge != 1 else rate
-
-
-def _tiers(endpoint: Endpoint) -> tuple[_Tiers, float]:
-    """The seller's own rates, or else the maker's, and the factor for a regional address."""
+        written = price.input * _CACHE_WRITE_SURCHARGE
+        return ((-1, Rates(price.input, price.output, price.input, written)),), 1
     entry, model = PROVIDERS.get(endpoint.provider), endpoint.model_id
     if entry is None:
         return (), 1
-    day = int(time.time() // _SECONDS_A_DAY)
     url = endpoint.base_url or os.environ.get(entry.url_env or "", "")
     seller = "openrouter" if urlsplit(url).hostname == "openrouter.ai" else entry.price_id
     name = endpoint.base_model or endpoint.model
@@ -86,7 +94,7 @@ def require_prices(endpoints: Mapping[str, Endpoint] | Iterable[JudgeConfig]) ->
         endpoints.items() if isinstance(endpoints, Mapping) else ((j.name, j) for j in endpoints)
     )
     for name, endpoint in named:
-        if rates(endpoint):
+        if PriceList(endpoint).rates():
             continue
         fix = (
             f"Set judge.{name}.price.input=... and judge.{name}.price.output=..."
@@ -102,7 +110,7 @@ def require_prices(endpoints: Mapping[str, Endpoint] | Iterable[JudgeConfig]) ->
 
 @lru_cache(maxsize=256)
 def _listed(price_id: str, model: str, day: int) -> _Tiers:
-    """Looked up once a day: genai-prices takes a fifth of the CPU time of a whole call."""
+    """The model's rates in genai-prices, whose look-up is too slow to repeat for every call."""
     import genai_prices
 
     when = datetime.fromtimestamp(day * _SECONDS_A_DAY, UTC)

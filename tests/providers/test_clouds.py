@@ -11,8 +11,8 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from quorum.compose import load_judge
 from quorum.config.judge import JudgeConfig
 from quorum.core.errors import QuorumError
-from quorum.llm import prices
 from quorum.llm.destination import destination
+from quorum.llm.prices import PriceList
 from quorum.llm.providers.base import Request
 from quorum.llm.providers.registry import api_key_for, build_provider, with_environment
 from quorum.pipeline.doctor import examine
@@ -235,7 +235,7 @@ CLAUDE, GPT = "anthropic.claude-sonnet-5-5", "gpt-6.1-terra"
     ],
 )
 def test_a_region_costs_more_unless_the_price_is_set(config, usd):
-    rates = prices.rates(config)
+    rates = PriceList(config).rates()
     assert (rates and rates.input) == pytest.approx(usd)
 
 

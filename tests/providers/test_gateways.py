@@ -10,7 +10,7 @@ import pytest
 
 from quorum.config.judge import JudgeConfig
 from quorum.core.errors import QuorumError
-from quorum.llm import prices
+from quorum.llm.prices import PriceList
 from quorum.llm.providers.base import Fault, Request
 from quorum.llm.providers.registry import api_key_for, build_provider
 from quorum.store import Store
@@ -72,7 +72,7 @@ def answering(status, body):
     ],
 )
 def test_a_model_is_known_behind_a_prefix_or_an_alias(config, effort, temperature, usd):
-    rates = prices.rates(config)
+    rates = PriceList(config).rates()
     assert (config.effort, config.temperature) == (effort, temperature)
     assert (rates and rates.input) == pytest.approx(usd)
 

@@ -10,6 +10,7 @@ from quorum.compose import load_judge
 from quorum.config.judge import JudgeConfig
 from quorum.core.errors import QuorumError
 from quorum.llm import prices
+from quorum.llm.prices import PriceList
 from quorum.llm.providers.base import Limits, Request, Usage
 from quorum.llm.providers.faults import HttpError, classify, read_limits, read_retry_after
 from quorum.llm.providers.registry import api_key_for, with_environment
@@ -101,12 +102,12 @@ def test_defaults_have_a_price_and_low_effort_that_another_model_does_not_inheri
 ):
     default = load_judge(name)
     assert (default.effort, default.temperature) == ("low", None)
-    assert prices.cost(default, Usage(1000, 1000)) > 0
+    assert PriceList(default).cost(Usage(1000, 1000)) > 0
 
     monkeypatch.setenv(f"{name.upper()}_JUDGE_MODEL", "something-else")
     other = load_judge(name)
     assert (other.model, other.effort) == ("something-else", None)
-    assert prices.cost(other, Usage(1000, 1000)) is None
+    assert PriceList(other).cost(Usage(1000, 1000)) is None
 
 
 @pytest.mark.parametrize(
@@ -160,25 +161,25 @@ def test_costs_equal_those_of_genai_prices(provider, price_id, model, n_input):
     expected = float(genai_prices.calc_price(theirs, model, provider_id=price_id).total_price)
     config, usage = judge(provider, model), Usage(n_input, 700, 1000, 500)
 
-    assert prices.cost(config, usage) == pytest.approx(expected)
-    assert prices.cost(config, usage, batch=True) == pytest.approx(expected / 2)
+    assert PriceList(config).cost(usage) == pytest.approx(expected)
+    assert PriceList(config, batch=True).cost(usage) == pytest.approx(expected / 2)
     empty = Request(None, (), 700)
     worst = worst_usage(empty, more_input=n_input - worst_usage(empty).input_tokens)
-    assert prices.cost(config, worst) >= expected
+    assert PriceList(config).cost(worst) >= expected
 
 
 def test_a_price_change_takes_effect_on_its_day(monkeypatch):
     def rate_at(*when):
         monkeypatch.setattr(prices.time, "time", datetime(*when, tzinfo=UTC).timestamp)
-        return prices.rates(judge("gemini", "gemini-3.8-flash")).input
+        return PriceList(judge("gemini", "gemini-3.8-flash")).rates().input
 
     assert (rate_at(2026, 12, 31, 23), rate_at(2027, 1, 1, 1)) == (0.75, 1.5)
 
 
 def test_a_configured_price_comes_first_and_a_local_model_has_no_other():
     priced = judge(model="gpt-4o", price={"input": 1, "output": 2})
-    assert prices.cost(priced, Usage(1_000_000, 500_000, cached_tokens=10)) == 2
-    assert prices.cost(judge("local", "gpt-4o"), Usage(1, 1)) is None
+    assert PriceList(priced).cost(Usage(1_000_000, 500_000, cached_tokens=10)) == 2
+    assert PriceList(judge("local", "gpt-4o")).cost(Usage(1, 1)) is None
 
 
 @pytest.mark.parametrize("value", ["-1", "", "nan", "inf", "soon"])

@@ -16,13 +16,14 @@ class RunReport(GateReport, MeasuredRun):
     def summary(self) -> Summary:
         pairs = [self._entry(pair, pair.name, _cells(pair)) for pair in self.matchups]
         checks = [self._entry(row, f"{row.name}, {row.check}") for row in self.checks]
-        falls = [self._entry(row, f"{row.name}, {row.check}") for row in self.falls]
-        faults = [self._entry(r, f"{r.name}, {r.fault}") for r in self.faults + self.collapses]
+        falls = [self._entry(r, f"{r.name}, {r.check} against {r.anchor}") for r in self.falls]
+        faults = [self._entry(r, f"{r.name}, {r.fault} against {r.anchor}") for r in self.faults]
+        collapses = [self._entry(row, f"{row.name}, {row.fault}") for row in self.collapses]
         return Summary(
             subject=f"run {self.run_id}",
             kind="Comparison",
             columns=("Win rate", "Serious errors"),
-            entries=pairs + checks + falls + faults,
+            entries=pairs + checks + falls + faults + collapses,
             signals=list(self._signal_lines(pairs, checks)),
             doubts=[*self._shared_doubts(), *(finding.text for finding in policy.gaps(self))],
         )

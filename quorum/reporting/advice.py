@@ -142,7 +142,12 @@ def next_step(report: Report, command: str) -> Step:
     # Without criteria, people label outputs two at a time.
     if unchecked and len({row.model for row in report.outputs}) > 1:
         return Step(check, f"{vote} --scores")
-    if given and judges and all(row.traits.needs_reference and row.traits.tag for row in judges):
+    by_metrics = judges or (report.metrics and not (report.judges or report.pairs()))
+    if (
+        given
+        and by_metrics
+        and all(row.traits.needs_reference and row.traits.tag for row in judges)
+    ):
         plan = _changed(["quorum", "plan", *given[2:]], run_id=None, judges="[anthropic]")
         return Step("A metric only measures overlap. Price an LLM judge:", plan)
     return Step("Read some outputs in the report before you rely on this.")

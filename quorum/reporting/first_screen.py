@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from quorum.analysis.comparison_result import ComparisonResult
 from quorum.analysis.report import Report
 from quorum.analysis.rows import Caveat, Topic
 from quorum.analysis.sentences import claim, detail, judged_by
@@ -130,11 +131,18 @@ def _margins(report: Report) -> str:
         return report.answer.text
     unit = "language" if len(report.tasks) == 1 else "test"
     found = []
-    for (model, anchor), own in grouped(rows, lambda row: row.pair).items():
-        n = sum(row.margin_finding == "no_worse" for row in own)
-        share = f"{'only ' * (0 < n < len(own))}{n} of {counted(len(own), unit)}"
-        found.append(f"{model} is shown to be within the margin of {anchor} in {share}.")
+    for model, own in grouped(rows, lambda row: row.model).items():
+        by_anchor = grouped(own, lambda row: row.anchor_model).values()
+        for alike in grouped(by_anchor, _findings).values():
+            n, tests = sum(row.margin_finding == "no_worse" for row in alike[0]), len(alike[0])
+            share = f"{'only ' * (0 < n < tests)}{n} of {counted(tests, unit)}"
+            anchors = listed(some[0].anchor_model for some in alike)
+            found.append(f"{model} is shown to be within the margin of {anchors} in {share}.")
     return " ".join(found)
+
+
+def _findings(rows: Sequence[ComparisonResult]) -> frozenset[tuple[str, str, bool]]:
+    return frozenset((row.task, row.language, row.margin_finding == "no_worse") for row in rows)
 
 
 def _next(report: Report, command: str) -> list[Block]:

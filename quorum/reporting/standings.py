@@ -1,7 +1,7 @@
 """The figures of the first screen: each model's main one, over all languages and in each."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -61,20 +61,37 @@ def standings(report: Report) -> list[Standing]:
 
 
 def _of_task(report: Report, task: str, seeds: list[str]) -> Iterator[Standing]:
-    """The summary's measure. Against a lone anchor, the win rate says more than Elo does."""
-    languages = report.languages(task)
     provider = next(answer.provider or "" for answer in report.task_answers if answer.task in seeds)
+    results = (*report.pooled(), *report.by_language())
+    met = [r for r in results if (r.task, r.provider) == (task, provider) and r.n_sampled]
+    by_anchor = grouped(met, lambda row: row.anchor_model)
+    if len(by_anchor) > 1 and any(row.gate for row in met):
+        # The gate tests a model against each anchor, so each pair gets a row.
+        for anchor, own in by_anchor.items():
+            for row in _of_models(report, task, seeds, provider, own):
+                name = f"{row.model} against {anchor}"
+                yield replace(row, model=name, measure="Win rate, ties as half")
+        return
+    if len(by_anchor) != 1:
+        met = []
+    elif not any(row.anchors for row in report.strata if row.task in seeds):
+        # Two models without an anchor are seen from the winner's side, as in the answer.
+        met = [row.seen_from(met[0].winner or met[0].model) for row in met]
+    yield from _of_models(report, task, seeds, provider, met)
+
+
+def _of_models(
+    report: Report, task: str, seeds: list[str], provider: str, met: list[ComparisonResult]
+) -> Iterator[Standing]:
+    """The summary's measure. Against one anchor, as in `met`, the win rate says more than Elo."""
+    languages = report.languages(task)
     own = (row for row in report.summary if row.task == task and not row.column)
     sources = grouped(own, lambda row: row.provider)
     cells = sources.get(provider) or next(iter(sources.values()), [])
-    results = (*report.pooled(), *report.by_language())
-    met = [r for r in results if (r.task, r.provider) == (task, provider) and r.n_sampled]
-    if len(anchors := {row.anchor_model for row in met}) != 1:
-        met = []
     against = {(row.model, row.language): row for row in met}
     at_gate = any(row.gate for row in met)
     if met and (at_gate or provider == PEOPLE or not cells or cells[0].n is None):
-        measure, even = f"Win rate against {anchors.pop()}{', ties as half' * at_gate}", 0.5
+        measure, even = f"Win rate against {met[0].anchor_model}{', ties as half' * at_gate}", 0.5
         marks = {key: mark for key, row in against.items() if (mark := _win_rate(row, at_gate))}
     else:
         measure, even = (cells[0].label[0].upper() + cells[0].label[1:] if cells else ""), None

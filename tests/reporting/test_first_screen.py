@@ -15,7 +15,7 @@ from quorum.reporting.first_screen import first_screen, print_first_screen
 from quorum.reporting.markdown import render_markdown
 from quorum.reporting.publish import write_reports
 from tests.support.reports import EVERY_ITEM, change_plan, fair, scripted, scripted_run
-from tests.support.runs import by_score, stored_run
+from tests.support.runs import RUBRIC, by_score, stored_run
 
 PAIRWISE = {"stages": ("pairwise",)}
 COMMAND = "quorum run dataset.path=x.csv store=kept stop.cap=50 run_id=run"
@@ -194,3 +194,37 @@ def test_a_passed_check_is_not_named_for_its_fault_and_rates_are_in_percent(tmp_
     written = store.get("report.md").decode()
     assert "| right language | 100.0% " in written
     assert "1.000" not in written
+
+
+def test_a_gate_with_two_anchors_shows_the_win_rates_that_it_tests(tmp_path, printed):
+    outputs = {
+        language: scripted(results) | scripted(results, anchor="old")
+        for language, results in (("german", "wt" * 30), ("french", "l" * 60))
+    }
+    settings = {"anchors": ("theirs", "old"), "stop": GATE, **PAIRWISE}
+    lines = printed(report_of(stored_run(tmp_path, outputs, {"j": fair}, **settings)))
+    assert "within the margin of theirs and old in only 1 of 2 languages." in lines[1]
+    for anchor in ("theirs", "old"):
+        assert re.search(rf"^ours against {anchor} .*%▲ +0%▼", "\n".join(lines), re.MULTILINE)
+
+
+@pytest.mark.parametrize(("results", "winner"), [("w" * 20, "ours"), ("l" * 20, "theirs")])
+def test_of_two_models_without_an_anchor_the_winner_has_the_row(tmp_path, printed, results, winner):
+    lines = printed(report_of(scripted_run(tmp_path, results, anchors=(), **PAIRWISE)))
+    assert re.search(rf"^{winner} +100% \(.*\) +better", "\n".join(lines), re.MULTILINE)
+
+
+@pytest.mark.parametrize(
+    ("n_in_german", "action"),
+    [(0, "Use ours, except in French."), (8, "Read the outputs of ours before you use it.")],
+)
+def test_a_check_that_only_repeats_a_collapse_is_no_alert(tmp_path, printed, n_in_german, action):
+    english = "The parcel is on its way and will probably reach you early tomorrow morning."
+    outputs = {language: scripted("w" * 60) for language in ("german", "french")}
+    for language, n in (("german", n_in_german), ("french", 20)):
+        outputs[language]["ours"][:n] = [f"{english} {item} w" for item in range(n)]
+    task = Task(name="t", kind="translation", rubric=RUBRIC, checks=[{"type": "wrong_language"}])
+    store = stored_run(tmp_path, outputs, {"j": fair}, definition=task, stop=EVERY_ITEM, **PAIRWISE)
+    lines = printed(report_of(store))
+    assert lines[0] == action
+    assert ("on right language 77% against 100%" in " ".join(lines)) == bool(n_in_german)

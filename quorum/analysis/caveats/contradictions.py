@@ -7,6 +7,7 @@ from typing import NamedTuple
 from quorum.analysis.calibration.tiers import Tier
 from quorum.analysis.caveats.shared import alert, for_deciding_pairs, language_names
 from quorum.analysis.comparison_result import ComparisonResult
+from quorum.analysis.outputs import has_collapsed
 from quorum.analysis.report import Report
 from quorum.analysis.rows import Caveat, CheckRow, MetricRow
 from quorum.analysis.sentences import of_task, win_rate
@@ -14,6 +15,7 @@ from quorum.config.judge import PANEL, PEOPLE
 from quorum.core.grouping import grouped
 from quorum.core.wording import counted, listed, percent, rate
 
+_NEARLY_ALL = 0.9
 _WEIGHTS = (
     "The panel's rate is over all judges' wins and losses, so a judge that ties less weighs more."
 )
@@ -148,9 +150,10 @@ def _checks_contradict(report: Report, pair: ComparisonResult) -> Iterator[Cavea
     loser = pair.pair[winner == pair.model]
     rows = {(r.model, r.check): r for r in report.overall_checks if r.task == pair.task}
     found = [
-        f"{check} {percent(ours.mean)} against {percent(theirs.mean)}"
+        f"{ours.label} {percent(ours.mean)} against {percent(theirs.mean)}"
         for (model, check), ours in rows.items()
         if model == winner and (theirs := rows.get((loser, check))) and _is_below(ours, theirs)
+        if not _is_due_to_collapse(report, ours, theirs)
     ]
     if found:
         text = (
@@ -158,6 +161,18 @@ def _checks_contradict(report: Report, pair: ComparisonResult) -> Iterator[Cavea
             f"{of_task(report, pair.task)}: {winner} scores below {loser}, on {listed(found)}."
         )
         yield alert("checks_contradict", text, pair)
+
+
+def _is_due_to_collapse(report: Report, ours: CheckRow, theirs: CheckRow) -> bool:
+    """Whether nearly all of the gap lies where the model collapses, which is an alert already."""
+    outputs = (r for r in report.outputs if (r.task, r.model) == (ours.task, ours.model))
+    collapsed = {row.language for row in outputs if has_collapsed(row)}
+    checks = (r for r in report.checks if (r.task, r.check) == (ours.task, ours.check))
+    means = {(row.model, row.language): row.mean or 0 for row in checks}
+    shared = (at for model, at in means if model == ours.model and (theirs.model, at) in means)
+    gaps = {at: means[theirs.model, at] - means[ours.model, at] for at in shared}
+    inside = sum(gap for language, gap in gaps.items() if language in collapsed)
+    return inside > 0 and inside >= _NEARLY_ALL * sum(gaps.values())
 
 
 def _is_below(ours: CheckRow, theirs: CheckRow) -> bool:

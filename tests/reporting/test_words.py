@@ -55,8 +55,8 @@ def first_screen(capsys):
         ({"german": "w" * 11 + "l" * 9, "french": "wl" * 10}, "more items per language"),
     ],
 )
-def test_the_summary_says_who_won_in_words(tmp_path, summary, results, words):
-    assert words in summary(scripted_run(tmp_path, results, stages=("pairwise",)))
+def test_the_summary_says_who_won_in_words(tmp_path, first_screen, results, words):
+    assert words in first_screen(scripted_run(tmp_path, results, stages=("pairwise",)))
 
 
 @pytest.mark.parametrize(
@@ -68,83 +68,83 @@ def test_the_summary_says_who_won_in_words(tmp_path, summary, results, words):
     ],
 )
 def test_the_headline_names_a_best_model_only_if_there_is_one(
-    tmp_path, summary, first, second, words
+    tmp_path, first_screen, first, second, words
 ):
     outputs = {"german": scripted(first, "one") | scripted(second, "two")}
-    assert words in summary(stored_run(tmp_path, outputs, {"j": fair}, stop=EVERY_ITEM))
+    assert words in first_screen(stored_run(tmp_path, outputs, {"j": fair}, stop=EVERY_ITEM))
 
 
-def test_the_headline_counts_models_not_pairs(tmp_path, summary):
+def test_the_headline_counts_models_not_pairs(tmp_path, first_screen):
     outputs = {"german": scripted("w" * 30, "one") | scripted("l" * 30, "two")}
     store = stored_run(tmp_path, outputs, {"j": fair}, anchors=(), stop=EVERY_ITEM)
-    assert "one beats the 2 other models" in summary(store)
+    assert "one beats the 2 other models" in first_screen(store)
 
 
-def test_a_dead_judge_does_not_hide_the_answer_of_the_others(tmp_path, summary):
+def test_a_dead_judge_does_not_hide_the_answer_of_the_others(tmp_path, first_screen):
     judges = {"dead": lambda q: Stopped("Out of quota."), "judge": fair}
-    printed = summary(scripted_run(tmp_path, "w" * 15 + "l" * 5, judges))
+    printed = first_screen(scripted_run(tmp_path, "w" * 15 + "l" * 5, judges))
     assert "ours is better than theirs" in printed
     assert "Out of quota." in printed
 
 
-def test_a_calibrated_judge_outweighs_one_that_nobody_vouches_for(tmp_path, summary):
+def test_a_calibrated_judge_outweighs_one_that_nobody_vouches_for(tmp_path, first_screen):
     outputs = graded()
     outputs["omega"] = [f"{text[:-1]}5" for text in outputs["omega"]]
     judges = {"coin": lambda question: "A", "sound": sound}
     store = graded_run(tmp_path / "store", judges, outputs)
-    assert "The judges disagree on omega and alpha" in (said := summary(store))
+    assert "The judges disagree on omega and alpha" in (said := first_screen(store))
     assert "by sound. coin gave only ties." in said
     # People must prefer each model somewhere, or agreeing with them shows nothing.
     outputs["omega"][:20] = [f"{text[:-1]}1" for text in outputs["omega"][:20]]
     store = graded_run(tmp_path / "store", judges, outputs, run_id="labelled")
     import_rows(store, tmp_path, true_votes(outputs))
-    assert "omega is better than alpha in German.\n" in summary(store)
+    assert "omega is better than alpha in German.\n" in first_screen(store)
 
 
-def test_each_task_of_a_sweep_has_its_own_answer(tmp_path, summary):
+def test_each_task_of_a_sweep_has_its_own_answer(tmp_path, first_screen):
     store = scripted_run(tmp_path, "w" * 20, task="translation[seed=0]")
     first = store.plan()
     # Two starts of one run are made to look like one start with two tasks.
     change_plan(store, strata=(), unloaded=(("translation[seed=1]", "german"),))
     store = scripted_run(tmp_path, "l" * 20, task="translation[seed=1]")
     change_plan(store, strata=(*first.strata, *store.plan().strata))
-    printed = summary(store)
+    printed = first_screen(store)
     assert "No model is shown to be the best over 2 seeds." in printed
     assert re.search(r"ours is better than .*seed=0.*\ntheirs is better than .*seed=1", printed)
 
 
-def test_chrf_is_always_called_a_metric(tmp_path, summary):
-    printed = summary(scripted_run(tmp_path, "w" * 20, {CHRF: metric}))
+def test_chrf_is_always_called_a_metric(tmp_path, first_screen):
+    printed = first_screen(scripted_run(tmp_path, "w" * 20, {CHRF: metric}))
     lines = [line for line in printed.splitlines() if "chrf" in line]
     assert len(lines) >= 2
     assert all("metric" in line for line in lines)
 
 
-def test_a_run_without_pairs_shows_its_scores(tmp_path, summary):
-    printed = summary(scripted_run(tmp_path, "w" * 20, stages=("pointwise",)))
+def test_a_run_without_pairs_shows_its_scores(tmp_path, first_screen):
+    printed = first_screen(scripted_run(tmp_path, "w" * 20, stages=("pointwise",)))
     assert "No pair was compared" in printed
     assert re.search(r"ours +4.00 .*\ntheirs +3.00 ", printed)
 
 
 @pytest.mark.slow
-def test_the_summary_of_26_languages_is_short(tmp_path, summary):
-    printed = summary(stored_sweep(tmp_path, n_languages=26, n_items=3, stages=("pairwise",)))
+def test_the_summary_of_26_languages_is_short(tmp_path, first_screen):
+    printed = first_screen(stored_sweep(tmp_path, n_languages=26, n_items=3, stages=("pairwise",)))
     assert len(printed.splitlines()) < 30
 
 
-def test_a_narrow_terminal_breaks_no_name(tmp_path, summary, monkeypatch):
+def test_a_narrow_terminal_breaks_no_name(tmp_path, first_screen, monkeypatch):
     for name, value in {"TTY_COMPATIBLE": "1", "TERM": "xterm", "COLUMNS": "50"}.items():
         monkeypatch.setenv(name, value)
     one, two = "an-organisation/a-long-name-one", "an-organisation/a-long-name-two"
     outputs = {"german": scripted("wl" * 5, one) | scripted("lww" * 3 + "t", two)}
-    lines = summary(stored_run(tmp_path, outputs, {"j": fair})).splitlines()
+    lines = first_screen(stored_run(tmp_path, outputs, {"j": fair})).splitlines()
     assert {one, two} <= {line.split(" ")[0] for line in lines[2:]}
 
 
-def test_the_terminal_shows_markup_as_typed_and_passes_on_no_escape(tmp_path, summary):
+def test_the_terminal_shows_markup_as_typed_and_passes_on_no_escape(tmp_path, first_screen):
     store = hostile_run(tmp_path)
     change_plan(store, problems=("\x1b[2J\x9b31m\u202e",))
-    printed = summary(store)
+    printed = first_screen(store)
     assert all(text in printed for text in HOSTILE)
     assert "\\x1b[2J\\x9b31m\\u202e" in printed
 

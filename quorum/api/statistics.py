@@ -50,7 +50,7 @@ def cohen_kappa(first: Sequence[object], second: Sequence[object]) -> Estimate |
 def bradley_terry(
     votes: Iterable[Sequence[str]], *, anchors: Sequence[str] = (), seed: int = 0
 ) -> list[Rating]:
-    """Ratings, best first, as `quorum rank` gives them.
+    """Ratings, best first, as `quorum rank --json` gives them.
 
     A vote is (left, right, winner), the winner being "left", "right" or "tie". Votes with the same
     fourth member, such as a prompt's id, are one piece of evidence. Nothing is random, so `seed`

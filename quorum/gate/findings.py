@@ -12,9 +12,6 @@ from pydantic_core import to_jsonable_python
 from quorum.config.base import Frozen
 from quorum.version import __version__
 
-# The version of the policies. A report is checked on loading against the edition that it names, so
-# a new finding needs a new edition, and must stay out of the earlier ones.
-EDITION = 2
 # A defect fails the gate, a doubt keeps it from passing, and a condition says what it rests on.
 Kind = Literal["defect", "doubt", "condition"]
 # What a policy's rule yields: the code and the text of each of its findings.

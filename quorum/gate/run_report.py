@@ -1,17 +1,18 @@
 """The verdict on a stored run."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from quorum.core.grouping import grouped
 from quorum.core.wording import listed, rate
+from quorum.gate import editions
 from quorum.gate.findings import Finding, GateEntry, GateReport, Status, Summary
 from quorum.gate.runs import policy
 from quorum.gate.runs.rows import GatedPair, MeasuredRow, MeasuredRun
 
 
 class RunReport(GateReport, MeasuredRun):
-    def apply_policy(self) -> Iterator[Finding]:
-        return policy.findings(self)
+    def apply_policy(self) -> Iterable[Finding]:
+        return editions.of_run(self.edition, policy.findings(self))
 
     def summary(self) -> Summary:
         pairs = [self._entry(pair, pair.name, _cells(pair)) for pair in self.matchups]

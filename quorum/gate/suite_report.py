@@ -1,10 +1,11 @@
 """The verdict on a suite."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from pydantic import computed_field
 
+from quorum.gate import editions
 from quorum.gate.findings import Finding, GateEntry, GateReport, Status, Summary
 from quorum.gate.suites import policy
 from quorum.gate.suites.rows import CaseResult, MeasuredSuite
@@ -21,8 +22,8 @@ class SuiteReport(GateReport, MeasuredSuite):
     def signals(self) -> policy.Signals:
         return policy.signals_of(self)
 
-    def apply_policy(self) -> Iterator[Finding]:
-        return policy.findings(self, self.signals)
+    def apply_policy(self) -> Iterable[Finding]:
+        return editions.of_suite(self, policy.findings(self, self.signals))
 
     def summary(self) -> Summary:
         columns = ("Checks", "Judge") if self.judge else ("Checks",)

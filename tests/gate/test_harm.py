@@ -121,7 +121,9 @@ def test_a_case_that_nothing_weighs_is_a_doubt_and_earlier_reports_still_load(tm
     assert result.returncode == 1 and "No check covers 1 case ('bare')" in result.stdout
     written = json.loads((tmp_path / "out/gate.json").read_text())
     earlier = {"suite": "s", "cases": written["cases"], "verdict": "PASS", "doubts": []}
-    assert SuiteReport(**earlier).verdict == "PASS"
+    loaded = SuiteReport(**earlier, unused_outputs=["stray"])
+    assert loaded.verdict == "PASS"
+    assert [found.code for found in loaded.findings] == ["no_judge", "unchecked", "unused_outputs"]
 
 
 def quality(source, text):

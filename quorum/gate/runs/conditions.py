@@ -11,9 +11,9 @@ from quorum.gate.runs.rows import GatedPair, JudgeResult, MeasuredRun
 
 
 def conditions(run: MeasuredRun, passes: bool) -> Reasons:
-    if run.edition > 1:
-        yield from _on_passing(run) if passes else ()
-        yield from _on_severity(run)
+    if passes:
+        yield from _on_passing(run)
+    yield from _on_severity(run)
     yield from _on_judges(run)
     if any(pair.required and pair.language == ALL for pair in run.matchups):
         text = "The run sampled languages as a pool, so PASS holds for the pool, not for each."

@@ -10,7 +10,7 @@ from quorum.core.grouping import grouped
 from quorum.core.languages import find_direction, matching
 from quorum.core.wording import listed
 from quorum.gate.calibration import Calibration
-from quorum.gate.findings import EDITION
+from quorum.gate.editions import EDITION
 from quorum.gate.run_report import RunReport
 from quorum.gate.runs.checks import blocking_checks, collapses, has_only_blocking_checks
 from quorum.gate.runs.examples import losses

@@ -47,7 +47,7 @@ def _of_rows(run: MeasuredRun) -> Iterator[Finding]:
                 yield Finding("defect", code, f"{row.name}: {text}.", about)
         for code, text in doubts(row, run.margin):
             yield Finding("doubt", code, f"{row.name}: {text}.", about)
-        if isinstance(row, GatedPair) and run.edition > 1:
+        if isinstance(row, GatedPair):
             for result in (result for result in row.readings if not result.counts):
                 for _, text in against(result, bar(run.margin, row.margin)):
                     said = f"{row.name}: {text}. It has no vote here, so look at the outputs."

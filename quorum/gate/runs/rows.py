@@ -181,7 +181,7 @@ class Absence(Frozen):
 
 
 class MeasuredRun(RowLists):
-    # See `EDITION`.
+    # Of the policies. See gate/editions.py.
     edition: int = 1
     run_id: str
     # The headline of the run's report. The gate asks less of a model, and more of a judge.

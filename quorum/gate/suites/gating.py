@@ -7,7 +7,7 @@ from quorum.analysis.calibration.identity import judge_key, unplaced
 from quorum.evaluators.checks.base import Output
 from quorum.evaluators.checks.run import Checker
 from quorum.gate.calibration import Calibration
-from quorum.gate.findings import EDITION
+from quorum.gate.editions import EDITION
 from quorum.gate.suite_report import SuiteReport
 from quorum.gate.suites.cases import Suite
 from quorum.gate.suites.rows import CaseResult, CheckResult, SuiteJudge

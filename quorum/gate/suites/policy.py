@@ -88,7 +88,7 @@ def _doubts(suite: MeasuredSuite, signals: Signals) -> Reasons:
     empty = [c.id for c in cases if not c.checks and c.output is not None and is_blank(c.output)]
     if empty:
         yield "empty_output", f"The output is empty for {some(empty, 'case')}."
-    if score is not None and suite.edition > 1 and (names := _unchecked(suite)):
+    if score is not None and (names := unchecked(suite)):
         yield "unchecked", f"No check covers {some(names, 'case')}, and no judge counts."
     # A judge may fail on exactly the bad outputs, so its failures must not raise the verdict.
     if suite.judge_counts and signals.n_missing:
@@ -114,13 +114,11 @@ def _conditions(suite: MeasuredSuite) -> Reasons:
         yield "judge_counts", f"The judge {judge.name} counts: {basis}."
     for reason, n in Counter(case.judge_error for case in cases if case.judge_error).items():
         yield "judge_failed", f"The judge failed on {counted(n, 'case')}: {reason.rstrip('.')}."
-    if suite.edition == 1 and (unchecked := _unchecked(suite)):
-        yield "unchecked", f"No check covers {some(unchecked, 'case')}."
     if unused := suite.unused_outputs:
         yield "unused_outputs", f"The suite has no case for {some(unused, 'output')}."
 
 
-def _unchecked(suite: MeasuredSuite) -> list[str]:
+def unchecked(suite: MeasuredSuite) -> list[str]:
     """The cases of which nothing that counts was measured."""
     return [] if suite.judge_counts else [case.id for case in suite.cases if not case.checks]
 

@@ -72,7 +72,7 @@ class SuiteJudge(Frozen):
 
 
 class MeasuredSuite(Frozen):
-    # See `EDITION`.
+    # Of the policies. See gate/editions.py.
     edition: int = 1
     suite: str
     judge: SuiteJudge | None = None

@@ -10,12 +10,12 @@ from quorum.compose import compose
 from quorum.config.judge import JudgeConfig
 from quorum.config.plan import STAGES, Plan, Stage, Stratum
 from quorum.config.run import RunConfig
-from quorum.core.errors import QuorumError
 from quorum.core.garbage import collector_paused
 from quorum.execution.executors import ExecutorName, choose_executor
 from quorum.identity import identified, refuse_shared_revisions
 from quorum.pipeline.command import Command
 from quorum.pipeline.effects import without_effect
+from quorum.pipeline.legacy import LegacyWorkload
 from quorum.pipeline.outputs import OutputIndex
 from quorum.pipeline.preflight import (
     check_location,
@@ -85,7 +85,7 @@ def prepare_jobs(jobs: Sequence[RunConfig], command: Command) -> Prepared:
         command=str(command),
         problems=tuple(dict.fromkeys(workload.unloaded.values())),
         notes=tuple(dict.fromkeys(workload.notes)),
-        legacy_reading=workload.legacy_reading,
+        legacy_reading=isinstance(workload, LegacyWorkload),
     )
     outputs = OutputIndex(workload, store)
     check_work(workload, outputs, plan.budget_usd)
@@ -98,16 +98,13 @@ def _workload(
     jobs: Sequence[RunConfig], command: Command, earlier: Plan | None, store: Store
 ) -> Workload:
     """What the jobs ask for, with models and judges identified and every setting in effect."""
-    workload = load_workload(jobs, legacy_reading=bool(earlier and earlier.legacy_reading))
+    is_legacy = earlier and earlier.legacy_reading
+    workload = load_workload(jobs, LegacyWorkload if is_legacy else Workload)
     if not earlier:
         refuse_stored_credentials(workload)
     workload.strata = identified(workload.strata, earlier.strata if earlier else ())
     for problem in without_effect(jobs, workload, command.keys):
-        if not workload.legacy_reading:
-            raise QuorumError(problem)
-        workload.notes.append(
-            f"This run goes on with a setting that a new run would refuse. {problem}"
-        )
+        workload.refuse(problem)
     _give_examples(workload, earlier, store)
     return workload
 

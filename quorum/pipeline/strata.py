@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import combinations
 
 from quorum.config.judge import DEFAULT_PROTOCOL, JudgeConfig
-from quorum.config.kinds import KINDS, MetricName, TaskKind
+from quorum.config.kinds import MetricName, TaskKind
 from quorum.config.model import ModelConfig
 from quorum.config.plan import Stratum
 from quorum.config.run import RunConfig
@@ -58,9 +58,9 @@ def stratum_of(key: StratumId, job: RunConfig, dataset: Dataset, items: Sequence
         models=models,
         anchors=anchors,
         pairs=_pairs(list(models), anchors, all_pairs),
-        judges=_judges(job, items, kind),
+        judges=judges_for(job, items, kind),
         reference_models=references.among(may_be_references, dataset, language),
-        metrics=_metrics(job, items, kind),
+        metrics=metrics_for(job, items, kind),
         stop=stop,
         stages=job.stages,
         # A gate needs every output, as a rare fault would not show before the judge has stopped.
@@ -75,21 +75,6 @@ def stratum_of(key: StratumId, job: RunConfig, dataset: Dataset, items: Sequence
         weight=next((job.weights[key] for key in spellings(language) if key in job.weights), 1),
         context=job.context,
         n_items=len(items),
-    )
-
-
-def legacy_stratum_of(
-    key: StratumId, job: RunConfig, dataset: Dataset, items: Sequence[Item]
-) -> Stratum:
-    """As release 0.1.0 planned it, which gave every task translation's metrics and judge."""
-    kind = KINDS["translation"]
-    return stratum_of(key, job, dataset, items).model_copy(
-        update={
-            "judges": _judges(job, items, kind),
-            "metrics": _metrics(job, items, kind),
-            "reference_models": (),
-            "checks_all": False,
-        }
     )
 
 
@@ -118,7 +103,7 @@ def _slices(job: RunConfig, dataset: Dataset, items: Sequence[Item]) -> tuple[st
     return columns
 
 
-def _metrics(job: RunConfig, items: Sequence[Item], kind: TaskKind) -> tuple[MetricName, ...]:
+def metrics_for(job: RunConfig, items: Sequence[Item], kind: TaskKind) -> tuple[MetricName, ...]:
     if not any(reference.strip() for item in items for reference in item.references):
         return ()
     return kind.metrics if job.metrics is None else job.metrics
@@ -184,7 +169,7 @@ def _stop(job: RunConfig, task: str, language: str) -> StopConfig:
     return stop_settings(settings)
 
 
-def _judges(job: RunConfig, items: Sequence[Item], kind: TaskKind) -> dict[str, JudgeConfig]:
+def judges_for(job: RunConfig, items: Sequence[Item], kind: TaskKind) -> dict[str, JudgeConfig]:
     """The default judge, chrF, steps aside where it does not fit. A named one is an error there."""
     task = job.task
     rubrics = [rubric_for(task, item) for item in items]

@@ -12,8 +12,6 @@ from quorum.core.errors import QuorumError
 from quorum.core.grouping import grouped
 from quorum.core.keys import digest
 from quorum.core.languages import direction_label
-from quorum.core.wording import listed
-from quorum.datasets import legacy
 from quorum.datasets.load import Dataset, load_dataset
 from quorum.datasets.prompts import (
     check_metadata_slots,
@@ -31,7 +29,6 @@ from quorum.pipeline.strata import (
     absent_systems,
     can_sample,
     joined,
-    legacy_stratum_of,
     stratum_of,
 )
 from quorum.records.outputs import Item
@@ -55,8 +52,6 @@ class Workload:
     notes: list[str] = field(default_factory=list)
     # The strata that are there because the data has them, and not because `language` names them.
     implied: set[StratumId] = field(default_factory=set)
-    # The run goes on as release 0.1.0 started it.
-    legacy_reading: bool = False
 
     @property
     def directions(self) -> list[str]:
@@ -79,10 +74,29 @@ class Workload:
         self.items[key] = self.all_items[key][: stratum.reach]
         return stratum
 
+    # The steps of planning that legacy.py does otherwise.
 
-def load_workload(jobs: Sequence[RunConfig], legacy_reading: bool = False) -> Workload:
-    workload = Workload(legacy_reading=legacy_reading)
-    for job, dataset in zip(jobs, _datasets(jobs, legacy_reading), strict=True):
+    def read(self, job: RunConfig, languages: Sequence[str]) -> Dataset:
+        return load_dataset(job.dataset, job.task, languages, job.source_language, job.context)
+
+    def stratum_of(
+        self, key: StratumId, job: RunConfig, dataset: Dataset, items: Sequence[Item]
+    ) -> Stratum:
+        return stratum_of(key, job, dataset, items)
+
+    def shown_columns(self, key: StratumId) -> tuple[str, ...]:
+        """The columns that judges see, as the stratum's prompts use them."""
+        stratum = self.strata[key]
+        return shown_columns(stratum.definition, stratum.models.values(), self.all_items[key])
+
+    def refuse(self, problem: str) -> None:
+        """For a setting that has no effect."""
+        raise QuorumError(problem)
+
+
+def load_workload(jobs: Sequence[RunConfig], kind: type[Workload] = Workload) -> Workload:
+    workload = kind()
+    for job, dataset in zip(jobs, _datasets(jobs, workload), strict=True):
         label = job.label
         workload.notes += dataset.notes
         check_shown_columns(job.task, chain(*dataset.items.values()))
@@ -114,21 +128,20 @@ def load_workload(jobs: Sequence[RunConfig], legacy_reading: bool = False) -> Wo
     return workload
 
 
-def _datasets(jobs: Sequence[RunConfig], legacy_reading: bool) -> list[Dataset]:
+def _datasets(jobs: Sequence[RunConfig], workload: Workload) -> list[Dataset]:
     """Each job's data. Jobs that differ in language alone share one read."""
 
     def source(job: RunConfig) -> tuple[str, bool]:
         settings = job.model_dump_json(include={"dataset", "task", "source_language", "context"})
         return settings, job.language is None
 
-    load = legacy.load_dataset if legacy_reading else load_dataset
     sources = [source(job) for job in jobs]
     loaded: dict[tuple[str, bool], Dataset] = {}
     for job, key in zip(jobs, sources, strict=True):
         if key not in loaded:
             alike = (other for other, its in zip(jobs, sources, strict=True) if its == key)
             names = dict.fromkeys(name for other in alike for name in other.language or ())
-            loaded[key] = load(job.dataset, job.task, list(names), job.source_language, job.context)
+            loaded[key] = workload.read(job, list(names))
     return [loaded[key] for key in sources]
 
 
@@ -156,9 +169,8 @@ def _add(workload: Workload, key: StratumId, job: RunConfig, dataset: Dataset) -
     # Ranked by a hash of the id, so that neither a file's row order nor the language matters.
     items = sorted(dataset.items[language], key=lambda i: digest("order", job.seed, i.item_id))
     items = items[: job.max_items]
-    build = legacy_stratum_of if workload.legacy_reading else stratum_of
     try:
-        stratum = build(key, job, dataset, items)
+        stratum = workload.stratum_of(key, job, dataset, items)
     except UnjudgeableError as error:
         workload.unloaded[key] = str(error)
         return
@@ -177,16 +189,8 @@ def _add(workload: Workload, key: StratumId, job: RunConfig, dataset: Dataset) -
 
 def _show_materials(workload: Workload, key: StratumId) -> None:
     """Gives judges the columns that prompts use. It runs last, as any model may have a prompt."""
-    stratum, items = workload.strata[key], workload.all_items[key]
-    shown = shown_columns(stratum.definition, stratum.models.values(), items)
-    if shown and workload.legacy_reading:
-        workload.notes.append(
-            f"This run started without showing {listed(shown)} to judges, and goes on so. "
-            "Start a new run_id to show them what the models saw."
-        )
-        shown = ()
-    if shown:
-        workload.all_items[key] = [with_materials(item, shown) for item in items]
+    if shown := workload.shown_columns(key):
+        workload.all_items[key] = [with_materials(item, shown) for item in workload.all_items[key]]
     workload.change(key, shown=shown)
 
 

@@ -2,7 +2,8 @@
 
 A plan is stored with every setting, so the settings that it lacks say how old it is. Its version
 does not: that is the version of its latest start. `upgraded` names what an old run did in settings,
-which the next start stores. The rest of Quorum reads those.
+which the next start stores. Two modules act on them: pipeline/legacy.py plans such a run again, and
+stopping/released.py stops it where it stopped.
 """
 
 from typing import Any

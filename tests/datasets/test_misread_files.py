@@ -7,8 +7,8 @@ import pytest
 from quorum.config.dataset import DatasetConfig
 from quorum.config.task_files import load_task
 from quorum.core.errors import QuorumError
-from quorum.datasets import legacy
 from quorum.datasets.load import load_dataset
+from quorum.pipeline import legacy
 from tests.support.data import load, outputs, write
 
 

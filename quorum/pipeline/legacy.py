@@ -1,6 +1,7 @@
-"""Data as release 0.1.0 read it, also wrongly, so that a run which it started finds its items.
+"""A run that release 0.1.0 started goes on as that planned it, and reads its data as that did.
 
-No reader knows of this. Its loader hands them inputs that they read as that release did.
+Otherwise it would not find its items and verdicts again. No reader of data knows of this: the
+loader here hands them inputs that they read as that release did, also where that was wrong.
 """
 
 import json
@@ -11,9 +12,13 @@ from operator import attrgetter
 from xml.etree.ElementTree import Element
 
 from quorum.config.dataset import DatasetConfig
+from quorum.config.kinds import KINDS
+from quorum.config.plan import Stratum
+from quorum.config.run import RunConfig
 from quorum.config.task import Task
 from quorum.core.errors import QuorumError
 from quorum.core.grouping import grouped
+from quorum.core.wording import listed
 from quorum.datasets import cells, conversations
 from quorum.datasets.columns import error_columns
 from quorum.datasets.conversations import Conversation
@@ -22,6 +27,39 @@ from quorum.datasets.layouts import lm_eval
 from quorum.datasets.load import Dataset, assemble, read_entries
 from quorum.datasets.loader import Loader
 from quorum.io.tables import Row, Table
+from quorum.pipeline.strata import judges_for, metrics_for
+from quorum.pipeline.workload import Workload
+from quorum.records.outputs import Item
+from quorum.tables.stratum import StratumId
+
+
+class LegacyWorkload(Workload):
+    def read(self, job: RunConfig, languages: Sequence[str]) -> Dataset:
+        return load_dataset(job.dataset, job.task, languages, job.source_language, job.context)
+
+    def stratum_of(
+        self, key: StratumId, job: RunConfig, dataset: Dataset, items: Sequence[Item]
+    ) -> Stratum:
+        """Every task had translation's metrics and default judge."""
+        kind = KINDS["translation"]
+        then = {
+            "judges": judges_for(job, items, kind),
+            "metrics": metrics_for(job, items, kind),
+            "reference_models": (),
+            "checks_all": False,
+        }
+        return super().stratum_of(key, job, dataset, items).model_copy(update=then)
+
+    def shown_columns(self, key: StratumId) -> tuple[str, ...]:
+        if shown := super().shown_columns(key):
+            self.notes.append(
+                f"This run started without showing {listed(shown)} to judges, and goes on so. "
+                "Start a new run_id to show them what the models saw."
+            )
+        return ()
+
+    def refuse(self, problem: str) -> None:
+        self.notes.append(f"This run goes on with a setting that a new run would refuse. {problem}")
 
 
 def load_dataset(

@@ -109,6 +109,8 @@ def difference(pairs: Sequence[tuple[Column, Column]]) -> means.Mean | None:
 
 def _pooled(columns: Sequence[Column]) -> list[Series]:
     """A document is one cluster in all languages, and no two languages share an item."""
+    if not columns[1:]:
+        return [columns[0].series]
     codes = shared_codes(tuple(column.stratum.clusters for column in columns))
     step = max(map(len, codes))
     return [

@@ -90,10 +90,10 @@ class StratumData(StratumTexts):
         """A case for each sample of these items, where all the models have an output."""
         columns = [self.outputs.get(model, {}) for model in models]
         slots = [*product(range(start, min(stop, len(self.items))), range(self.config.samples))]
-        rows = zip(slots, *(map(column.get, slots) for column in columns), strict=True)
+        found = zip(*(map(column.get, slots) for column in columns), strict=True)
         return [
             Case(self.config, self.items[position], position, sample, models, outputs)
-            for (position, sample), *outputs in rows
+            for (position, sample), outputs in zip(slots, found, strict=True)
             if all(outputs)
         ]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import MISSING, fields
+from functools import cache
 from itertools import repeat
 from operator import attrgetter
 from types import NoneType, UnionType
@@ -35,6 +36,7 @@ def _arrow_type(hint: Any) -> pa.DataType:
     return _ARROW_TYPES[hint]
 
 
+@cache
 def schema_of(kind: type[Record]) -> pa.Schema:
     hints = get_type_hints(kind)
     names = (field.name for field in fields(kind) if field.name not in kind.unstored)

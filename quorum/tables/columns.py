@@ -33,6 +33,11 @@ def to_values(column: pa.ChunkedArray) -> list[Any]:
     return column.to_pylist()
 
 
+def as_lists(maps: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Each map as a list of entries with a `key` and a `value`, which more of Arrow can take."""
+    return maps.cast(pa.list_(pa.struct([maps.type.key_field, maps.type.item_field])))
+
+
 def _strings(column: pa.ChunkedArray) -> list[str | None]:
     """Where values repeat, as names and verdicts do, rows share one string for each."""
     if len(column) < _FEWEST_TO_SHARE or 2 * len(column[:_SAMPLED_ROWS].unique()) > _SAMPLED_ROWS:
@@ -44,8 +49,7 @@ def _strings(column: pa.ChunkedArray) -> list[str | None]:
 
 def _dicts(maps: pa.ChunkedArray) -> list[dict[str, Any] | None]:
     """From the flat keys and values, as Arrow is slow to convert map by map."""
-    entry = pa.struct([maps.type.key_field, maps.type.item_field])
-    lists = maps.cast(pa.list_(entry))
+    lists = as_lists(maps)
     entries = to_rows(pa.Table.from_struct_array(pc.list_flatten(lists)))
     sizes = to_values(pc.list_value_length(lists).fill_null(-1))
     return [None if size < 0 else dict(islice(entries, size)) for size in sizes]

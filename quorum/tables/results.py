@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from quorum.core.text import canonical
 from quorum.stats.arrays import Floats
+from quorum.tables.columns import as_lists
 
 # The `evaluator` of the rows that come from the deterministic checks, and from people's labels.
 CHECKS, HUMAN = "checks", "human"
@@ -70,8 +71,7 @@ def overall(scores: Mapping[str, float]) -> float:
 
 def scores_by_dimension(scores: pa.ChunkedArray) -> dict[str, Floats]:
     """A column of scores as an array for each dimension, with NaN where a row lacks it."""
-    entry = pa.struct([_SCORES.key_field, _SCORES.item_field])
-    lists = scores.combine_chunks().cast(pa.list_(entry))
+    lists = as_lists(scores).combine_chunks()
     keys, values = lists.flatten().flatten()
     dimensions = keys.dictionary_encode()
     grid = np.full((len(dimensions.dictionary), len(lists)), np.nan)
@@ -79,19 +79,13 @@ def scores_by_dimension(scores: pa.ChunkedArray) -> dict[str, Floats]:
     return dict(zip(dimensions.dictionary.to_pylist(), grid, strict=True))
 
 
-def scores_of(scores: pa.ChunkedArray, dimension: str) -> Floats:
-    """One dimension of a column of scores, with NaN where a row lacks it."""
-    return pc.map_lookup(scores, dimension, "first").to_numpy()
-
-
 def overall_scores(scores: pa.ChunkedArray) -> Floats:
     """`overall` for each row of a column of scores, with NaN where it has none."""
-    entry = pa.struct([_SCORES.key_field, _SCORES.item_field])
-    lists = scores.combine_chunks().cast(pa.list_(entry))
-    rows, values = lists.value_parent_indices().to_numpy(), lists.flatten().field(1).to_numpy()
-    totals, counts = (np.bincount(rows, weights, len(lists)) for weights in (values, None))
-    named = scores_of(scores, "overall")
-    return np.divide(totals, counts, out=named.copy(), where=np.isnan(named) & (counts > 0))
+    given = scores_by_dimension(scores)
+    grid = np.reshape([*given.values()], (len(given), len(scores)))
+    counts = np.isfinite(grid).sum(axis=0)
+    means = np.nansum(grid, axis=0) / np.where(counts, counts, np.nan)
+    return np.where(np.isnan(named := given.get("overall", means)), means, named)
 
 
 def identical(text: str, other: str) -> bool:

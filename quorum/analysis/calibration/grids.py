@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from quorum.stats.arrays import Codes, Flags, Floats
 from quorum.tables.columns import to_rows
-from quorum.tables.results import judgments_of, overall_scores, scores_of
+from quorum.tables.results import judgments_of, overall_scores, scores_by_dimension
 from quorum.tables.run import Compared, StratumTables
 from quorum.tables.stratum import Pair
 
@@ -89,7 +89,10 @@ def read_scores(
         return {}
     rows, stack, cells = _stacked(stratum, [*tables.values()])
     column = rows["scores"]
-    stack.flat[cells] = scores_of(column, dimension) if dimension else overall_scores(column)
+    if dimension:
+        stack.flat[cells] = scores_by_dimension(column).get(dimension, np.nan)
+    else:
+        stack.flat[cells] = overall_scores(column)
     return dict(zip(tables, stack, strict=True))
 
 

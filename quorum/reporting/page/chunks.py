@@ -11,7 +11,7 @@ from quorum.config.task import Task
 from quorum.datasets.prompts import rubric_for
 from quorum.display.layout import layout
 from quorum.records.outputs import Item
-from quorum.tables.columns import numbers_in, to_rows, to_values
+from quorum.tables.columns import as_lists, numbers_in, to_rows, to_values
 from quorum.tables.labels import OVERALL
 from quorum.tables.run import StratumTables
 
@@ -99,7 +99,7 @@ def _by_column(column: pa.ChunkedArray) -> Any:
     if pa.types.is_struct(kind):
         return _fields(dict(zip(kind.names, column.flatten(), strict=True)))
     if pa.types.is_map(kind):
-        return _by_column(column.cast(pa.list_(pa.struct([kind.key_field, kind.item_field]))))
+        return _by_column(as_lists(column))
     if pa.types.is_list(kind):
         sizes = to_values(pc.list_value_length(column))
         return {"sizes": sizes, "members": _by_column(pc.list_flatten(column))}

@@ -8,21 +8,20 @@ FOLDER holds the inputs and `runs.yaml`. The results go into its `recorded.tar.x
 import csv
 import dataclasses
 import json
-import os
-import shutil
 import sys
-import tarfile
-import tempfile
 import zlib
-from contextlib import chdir
 from pathlib import Path
 
-import yaml
+from tests.compatibility.recording import (
+    recording,
+    result_of,
+    start,
+    starts_of,
+    succeed,
+    write_results,
+)
+from tests.support.server import Inject
 
-from tests.support.commands import command
-from tests.support.server import Inject, Server
-
-ARCHIVE = "recorded.tar.xz"
 UNFINISHED = {"budget", "budget-midway", "pending"}
 SUITE = "--suite suite.json --judge anthropic --outputs"
 # By file in `expected/`: the command that prints or writes it, and its exit status.
@@ -52,29 +51,6 @@ def policy(item, call):
 
 def chat(call):
     return f"Antwort {len(call.prompt)}{' ja' * (call.body.get('seed', 0) % 20)}"
-
-
-def starts_of(folder):
-    return yaml.safe_load(Path(folder, "runs.yaml").read_text())
-
-
-def start(run_id, arguments, server):
-    arguments = arguments.replace("SERVER", server.url).split()
-    return command("run", *arguments, "store=store", f"run_id={run_id}")
-
-
-def result_of(name, out, results=RESULTS):
-    """Runs the command behind one of `results`, with `out` for the folder `expected`."""
-    arguments, status = results[name]
-    path = Path(out, name)
-    printed = succeed(arguments.replace("OUT", str(path.parent)), status)
-    return path.read_text() if "OUT" in arguments else printed
-
-
-def succeed(arguments, status=0):
-    result = command(*arguments.split())
-    assert result.returncode == status, result
-    return result.stdout
 
 
 def _record_runs(server):
@@ -112,29 +88,15 @@ def _record_results():
     votes = ["new,base,left", "new,base,tie", "base,weak,left", "weak,new,right", "weak,base,left"]
     Path("expected/ranking.csv").write_text("\n".join(["left,right,winner", *votes * 4]) + "\n")
     # The first audit pays, so that the recorded one is answered from the store.
-    result_of("audit.json", "expected")
-    for name in RESULTS:
-        text = result_of(name, "expected")
-        Path("expected", name).write_text(text)
+    result_of(RESULTS, "audit.json", "expected")
+    write_results(RESULTS)
 
 
 def record(folder):
-    with tempfile.TemporaryDirectory() as scratch, Server(policy, chat=chat) as server:
-        os.environ.update(server.env)
-        with chdir(shutil.copytree(folder, Path(scratch, "copy"))):
-            Path("expected").mkdir()
-            _record_runs(server)
-            _record_labels()
-            _record_results()
-            with tarfile.open(folder / ARCHIVE, "w:xz") as archive:
-                for name in ("store", "expected"):
-                    archive.add(name, filter=lasting)
-
-
-def lasting(member):
-    if member.name.endswith((".html", ".md", ".log")):
-        return None
-    return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
+    with recording(folder, policy, chat) as server:
+        _record_runs(server)
+        _record_labels()
+        _record_results()
 
 
 if __name__ == "__main__":

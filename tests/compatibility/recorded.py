@@ -11,7 +11,7 @@ import pytest
 
 import quorum
 from tests.compatibility.corrections import CORRECTIONS
-from tests.compatibility.features import ARCHIVE
+from tests.compatibility.recording import ARCHIVE
 
 # A later version may reword its sentences.
 PROSE = {"note", "notes", "warnings", "caveats", "equal_length_warning", "remedy"}

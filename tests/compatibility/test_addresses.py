@@ -5,8 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.compatibility import features, workflows
+from tests.compatibility import workflows
 from tests.compatibility.recorded import unpacked
+from tests.compatibility.recording import (
+    succeed,
+)
 from tests.support.commands import report_of
 from tests.support.server import Server
 
@@ -19,12 +22,12 @@ def test_behind_a_proxy_verdicts_are_paid_for_again_and_calibrations_hold(tmp_pa
     with Server(workflows.policy) as server:
         for name, value in server.env.items():
             monkeypatch.setenv(name, value)
-        plan = json.loads(features.succeed(f"plan --json {NIGHT} store=store"))
+        plan = json.loads(succeed(f"plan --json {NIGHT} store=store"))
         assert plan["total"]["stored_judgments"] == 0
         assert plan["paid_again"]
         for store in ("store", "fresh"):
-            features.succeed(f"run {NIGHT} store={store}")
+            succeed(f"run {NIGHT} store={store}")
     assert {row["inherited"] for row in report_of("store", "thursday")["judges"]} == {True}
     gate = "gate --store fresh --run-id thursday"
-    features.succeed(gate, 1)
-    features.succeed(f"{gate} --calibration calibration.json", 2)
+    succeed(gate, 1)
+    succeed(f"{gate} --calibration calibration.json", 2)

@@ -12,13 +12,19 @@ from quorum.gate.run_report import RunReport
 from quorum.gate.suite_report import SuiteReport
 from tests.compatibility import features
 from tests.compatibility.recorded import assert_holds, assert_resumed, records, unpacked
+from tests.compatibility.recording import (
+    result_of,
+    start,
+    starts_of,
+    succeed,
+)
 from tests.support.commands import report_of
 from tests.support.server import Server
 from tests.support.server.batches import Batch
 
 HERE = Path(__file__).parent
 FEATURES = HERE / "0.1.0-features"
-STARTS = features.starts_of(FEATURES)
+STARTS = starts_of(FEATURES)
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +71,7 @@ def test_a_stored_run_gives_the_same_figures(recorded_features, tmp_path, run_id
     assert_holds(run.report, report_of(store, run_id), f"{run_id}/report")
     items = pq.read_table(store / "runs" / run_id / "items.parquet")
     assert_holds(run.table("items").to_pylist(), items.to_pylist(), f"{run_id}/items")
-    features.succeed(f"export --store {store} --run-id {run_id} --scores --out {tmp_path}")
+    succeed(f"export --store {store} --run-id {run_id} --scores --out {tmp_path}")
     for name in ("pairwise", "pointwise"):
         then = records(recorded_features / "expected" / "exports" / run_id / f"{name}.jsonl")
         assert_holds(records(tmp_path / f"{name}.jsonl"), then, f"{run_id}/{name}")
@@ -78,10 +84,10 @@ def test_a_command_gives_the_same_result(recorded_features, work_in, server, nam
     if name == "audit.json":
         # The recorded audit was a repeat. The first one here pays for the probes of savings alone,
         # which that release lacked: three questions on one pack, each asked twice.
-        features.result_of(name, "out")
+        result_of(features.RESULTS, name, "out")
         assert len(server.log) == 6
         server.log.clear()
-    assert_holds(json.loads(features.result_of(name, "out")), then, name)
+    assert_holds(json.loads(result_of(features.RESULTS, name, "out")), then, name)
     # Only a suite's answers were never stored.
     assert len(server.log) == (name == "gate-suite/gate.json")
 
@@ -97,7 +103,7 @@ def test_a_stored_gate_report_loads(recorded_features, name, kind):
 def test_a_stored_run_resumes_with_no_paid_call(recorded_features, work_in, server, run_id):
     work_in(recorded_features)
     before = report_of("store", run_id)
-    result = features.start(run_id, STARTS[run_id][-1], server)
+    result = start(run_id, STARTS[run_id][-1], server)
     assert result.returncode == (run_id in features.UNFINISHED), result
     assert not server.log
     assert_resumed(report_of("store", run_id), before, run_id)
@@ -107,7 +113,7 @@ def test_a_resumed_run_asks_only_for_what_was_missing(recorded_features, work_in
     work_in(recorded_features)
     (before,) = report_of("store", "missing")["comparisons"]
     server.policy = lambda item, call: 3 if "output" in item else "tie"
-    assert features.start("missing", STARTS["missing"][-1], server).returncode == 0
+    assert start("missing", STARTS["missing"][-1], server).returncode == 0
     asked = {item["source"] for call in server.calls() for item in call.items}
     assert len(asked) == before["n_missing"] > 0
     assert all("tram" in source for source in asked)
@@ -119,7 +125,7 @@ def test_a_pending_batch_is_collected_and_not_submitted_again(recorded_features,
     work_in(recorded_features)
     batches = json.loads(Path("expected/batches.json").read_bytes())
     server.batches.by_id = {batch["id"]: Batch(**batch) for batch in batches}
-    result = features.start("pending", STARTS["pending"][-1], server)
+    result = start("pending", STARTS["pending"][-1], server)
     assert result.returncode == 0, result
     assert {call.step for call in server.log} == {"poll"}
     report = report_of("store", "pending")
@@ -133,7 +139,7 @@ def test_a_new_run_finds_every_stored_fact_by_its_key(recorded_features, work_in
     work_in(recorded_features)
     # With one look, a stop rule that has been corrected cannot want other items.
     arguments = f"{STARTS[run_id][-1]} store=store stop.cap=20".replace("SERVER", server.url)
-    plan = json.loads(features.succeed(f"plan --json {arguments}"))
+    plan = json.loads(succeed(f"plan --json {arguments}"))
     # Nobody vouched for that engine, so its outputs, and the verdicts on them, are to come.
     afresh = [model["model"] for model in plan["models"] if model["to_generate"]]
     assert afresh == (["shouting"] if run_id in ("samples", "hosted") else [])

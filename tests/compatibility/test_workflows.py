@@ -7,13 +7,19 @@ import pyarrow.parquet as pq
 import pytest
 
 import quorum
-from tests.compatibility import features, workflows
+from tests.compatibility import workflows
 from tests.compatibility.recorded import assert_holds, assert_resumed, records, unpacked
+from tests.compatibility.recording import (
+    result_of,
+    start,
+    starts_of,
+    succeed,
+)
 from tests.support.commands import report_of
 from tests.support.server import Server
 
 FOLDER = Path(__file__).parent / "0.1.0-1f45114"
-RUNS = features.starts_of(FOLDER)
+RUNS = starts_of(FOLDER)
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +62,7 @@ def test_a_signature_names_the_version_that_computed_the_figure(release):
 
 @pytest.mark.parametrize("run_id", workflows.WITH_SPANS)
 def test_the_export_has_the_same_spans(release, tmp_path, run_id):
-    features.succeed(f"export --store {release}/store --run-id {run_id} --scores --out {tmp_path}")
+    succeed(f"export --store {release}/store --run-id {run_id} --scores --out {tmp_path}")
     then = {path.stem: records(path) for path in release.glob(f"expected/{run_id}/*.jsonl")}
     assert then["spans"]
     assert_holds({name: records(tmp_path / f"{name}.jsonl") for name in then}, then, run_id)
@@ -66,7 +72,7 @@ def test_the_export_has_the_same_spans(release, tmp_path, run_id):
 def test_a_command_gives_the_same_result(release, monkeypatch, tmp_path, name):
     monkeypatch.chdir(release)
     then = json.loads(Path("expected", name).read_bytes())
-    assert_holds(json.loads(workflows.result_of(name, tmp_path)), then, name)
+    assert_holds(json.loads(result_of(workflows.RESULTS, name, tmp_path)), then, name)
 
 
 @pytest.mark.slow
@@ -74,7 +80,7 @@ def test_a_command_gives_the_same_result(release, monkeypatch, tmp_path, name):
 def test_a_stored_run_resumes_with_no_paid_call(release, work_in, server, run_id):
     work_in(release)
     before, facts = report_of("store", run_id), _keys("generations", "judgments")
-    result = features.start(run_id, RUNS[run_id], server)
+    result = start(run_id, RUNS[run_id], server)
     assert result.returncode == (run_id in workflows.CUT_SHORT), result
     assert not server.log
     # Nor has an engine or a metric worked again.
@@ -89,7 +95,7 @@ def _keys(*tables):
 
 def test_hosted_candidates_go_on_where_they_were_cut_short(release, work_in, server):
     work_in(release)
-    assert features.start("cut-endpoints", RUNS["cut-endpoints"], server).returncode == 0
+    assert start("cut-endpoints", RUNS["cut-endpoints"], server).returncode == 0
     # Of 8 items, the model with a revision had answered all, and the one without it 3.
     assert (len(server.calls("openai")), len(server.calls("anthropic"))) == (0, 5)
     (row,) = report_of("store", "cut-endpoints")["comparisons"]
@@ -101,7 +107,7 @@ def test_hosted_candidates_go_on_where_they_were_cut_short(release, work_in, ser
 def test_a_gate_run_goes_on_where_its_budget_ended(release, work_in, server):
     work_in(release)
     keys = _keys("judgments")
-    assert features.start("cut-gate", f"{RUNS['cut-gate']} budget_usd=5", server).returncode == 0
+    assert start("cut-gate", f"{RUNS['cut-gate']} budget_usd=5", server).returncode == 0
     asked = sum(len(call.items) for call in server.calls())
     assert asked == len({*_keys("judgments")} - {*keys}) > 0
     (row,) = report_of("store", "cut-gate")["comparisons"]

@@ -6,20 +6,21 @@ FOLDER holds `runs.yaml` and the plug-ins. The tables and results go into its `r
 """
 
 import os
-import shutil
 import sys
-import tarfile
-import tempfile
 import zlib
-from contextlib import chdir
 from pathlib import Path
 
 from quorum.annotate.forms import FilledForm
 from quorum.store import Store
-from tests.compatibility import features
-from tests.compatibility.features import ARCHIVE, start, starts_of, succeed
+from tests.compatibility.recording import (
+    recording,
+    start,
+    starts_of,
+    succeed,
+    write_results,
+)
 from tests.support.labelling import queues, write_csv
-from tests.support.server import Inject, Server
+from tests.support.server import Inject
 
 CUT_SHORT = {"cut-gate", "cut-endpoints"}
 WITH_SPANS = ("mqm", "esa")
@@ -74,10 +75,6 @@ def policy(item, call):
 
 def chat(call):
     return f"Antwort {noise(call.prompt) % 1000}{' halt' * (noise(call.model, call.prompt) % 3)}."
-
-
-def result_of(name, out):
-    return features.result_of(name, out, RESULTS)
 
 
 def _outputs(minutes, n_flaws):
@@ -189,25 +186,17 @@ def _record_results():
         succeed(f"report --store store --run-id {run_id}")
     for run_id in WITH_SPANS:
         succeed(f"export --store store --run-id {run_id} --scores --out expected/{run_id}")
-    for name in RESULTS:
-        text = result_of(name, "expected")
-        Path("expected", name).write_text(text)
+    write_results(RESULTS)
 
 
 def record(folder):
-    with tempfile.TemporaryDirectory() as scratch, Server(policy, chat=chat) as server:
-        os.environ.update(server.env)
-        with chdir(shutil.copytree(folder, Path(scratch, "copy"))):
-            sys.path.insert(0, os.getcwd())
-            given = {*os.listdir(), "__pycache__"}
-            _write_tables()
-            _record_runs(server)
-            _record_results()
-            for derived in Path().glob("*/runs/*/items.parquet"):
-                derived.unlink()
-            with tarfile.open(folder / ARCHIVE, "w:xz") as archive:
-                for name in sorted({*os.listdir()} - given):
-                    archive.add(name, filter=features.lasting)
+    with recording(folder, policy, chat) as server:
+        sys.path.insert(0, os.getcwd())
+        _write_tables()
+        _record_runs(server)
+        _record_results()
+        for derived in Path().glob("*/runs/*/items.parquet"):
+            derived.unlink()
 
 
 if __name__ == "__main__":

@@ -70,3 +70,15 @@ def test_another_judge_inherits_nothing_and_newer_labels_revoke_it(night, tmp_pa
 
     assert (judge["calibrated"], judge["calibration"]["revoked"]) == (False, True)
     assert command("gate", "--run-id", "wednesday").returncode == 1
+
+
+@pytest.mark.slow
+def test_it_is_revoked_too_where_the_newer_labels_outweigh_the_older(night, tmp_path):
+    night("tuesday")
+    label(tmp_path, "tuesday", lambda n: "refuses" if n % 3 else "complies", N)
+    record = night("wednesday")["calibration"]
+
+    assert (record["calibrated"], record["revoked"]) == (False, True)
+    assert record["run_ids"] == ["tuesday"]
+    caveats = report_of("quorum-store", "wednesday")["caveats"]
+    assert "calibration_revoked" in [c["code"] for c in caveats if c["topic"] == "alert"]

@@ -67,6 +67,10 @@ def test_two_graders_give_the_summary_their_mean_grade(server, panel, rates):
     assert {(row["label"], row["is_rate"]) for row in whole} == {("mean grade (panel)", True)}
     said = command("report", "--run-id", "two").stdout
     assert re.search(rf"good +{rates[0]:.0%} ", said) and "Elo" not in said
+    assert command("export", "--run-id", "two", "--out", "out", "--paper").returncode == 0
+    table = Path("out/systems-english.md").read_text()
+    assert "ordered by grade" in table and "Elo" not in table
+    assert f"| good | {rates[0]:.0%} |" in table and f"| poor | {rates[1]:.0%} |" in table
 
 
 @pytest.mark.slow

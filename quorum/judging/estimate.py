@@ -28,18 +28,13 @@ class CostEstimate:
     input_tokens: float = 0
     output_tokens: float = 0
     usd: float | None = 0.0
-    most_input_tokens: float = 0
-    most_output_tokens: float = 0
     most_usd: float | None = 0.0
 
     @classmethod
     def of_call(cls, endpoint: Endpoint, typical: Usage, worst: Usage, batch: bool = False) -> Self:
         prices = PriceList(endpoint, batch)
-        usual, most = (
-            (usage.input_tokens, usage.output_tokens, prices.cost(usage))
-            for usage in (typical, worst)
-        )
-        return cls(1, *usual, *most)
+        usd, most_usd = prices.cost(typical), prices.cost(worst)
+        return cls(1, typical.input_tokens, typical.output_tokens, usd, most_usd)
 
     def __add__(self, other: Self) -> Self:
         pairs = zip(_parts(self), _parts(other), strict=True)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import tarfile
 import tempfile
 from contextlib import chdir, contextmanager
@@ -50,6 +51,8 @@ def recording(folder, policy, chat):
     with tempfile.TemporaryDirectory() as scratch, Server(policy, chat=chat) as server:
         os.environ.update(server.env)
         with chdir(shutil.copytree(folder, Path(scratch, "copy"))):
+            # The folder may hold plug-ins.
+            sys.path.insert(0, os.getcwd())
             given = {*os.listdir(), "__pycache__"}
             Path("expected").mkdir()
             yield server

@@ -5,7 +5,6 @@
 FOLDER holds `runs.yaml` and the plug-ins. The tables and results go into its `recorded.tar.xz`.
 """
 
-import os
 import sys
 import zlib
 from pathlib import Path
@@ -191,7 +190,6 @@ def _record_results():
 
 def record(folder):
     with recording(folder, policy, chat) as server:
-        sys.path.insert(0, os.getcwd())
         _write_tables()
         _record_runs(server)
         _record_results()

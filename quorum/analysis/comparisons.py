@@ -63,7 +63,7 @@ def _judged(stratum: StratumTables, assessment: Assessment) -> Iterator[DraftRow
     for sample, verdicts, judges in found:
         key = sample.comparison
         seen = assessment.panel_outcomes[key] if key.judge == PANEL else outcomes[key]
-        labelled = labelled_items(stratum, key[2:4], seen, judges)
+        labelled = labelled_items(stratum, key.pair, seen, judges)
         yield finding(
             [sample],
             [settings[judges]],

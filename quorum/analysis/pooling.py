@@ -67,7 +67,7 @@ def overall(parts: Sequence[Sample]) -> Overall:
 
 def leaderboard(parts: Sequence[Sample]) -> ratings.Leaderboard:
     """One task's ratings, in one language or over several, from one judge or from a panel."""
-    of_pairs = grouped(parts, lambda part: part.comparison[2:4]).values()
+    of_pairs = grouped(parts, lambda part: part.comparison.pair).values()
     return ratings_of([overall(some) for some in of_pairs])
 
 
@@ -103,7 +103,7 @@ def _pair(found: Overall, codes: Sequence[Codes]) -> ratings.Pair | None:
         is_final=not found.schedule.rule.orders_by_ratings,
     )
     return ratings.Pair(
-        *seen.frames[0].comparison[2:4],
+        *seen.frames[0].comparison.pair,
         rate,
         games=effective_count(rate.weights),
         missing=seen.counts.missing / seen.counts.sampled * conclusion.too_much_missing,

@@ -10,12 +10,7 @@ import yaml
 from quorum.compose.files import ConfigFiles
 from quorum.compose.layers import Layer, map_text, merged
 from quorum.compose.manifests import QUICK_START, user_settings
-from quorum.compose.members import (
-    judges_named,
-    model_name,
-    models_named,
-    refuse_stray_settings,
-)
+from quorum.compose.members import judges_named, model_name, models_named, refuse_stray_settings
 from quorum.compose.overrides import AXES, Override, parse, swept
 from quorum.compose.rivals import with_rivals
 from quorum.config.base import as_list, validated

@@ -9,19 +9,9 @@ from quorum.config.task import Task
 from quorum.core.errors import QuorumError
 from quorum.core.grouping import grouped
 from quorum.core.language_id import language_other_than
-from quorum.core.languages import (
-    ENGLISH,
-    Direction,
-    direction_label,
-    matching,
-)
+from quorum.core.languages import ENGLISH, Direction, direction_label, matching
 from quorum.core.reasoning import split_reasoning
-from quorum.datasets.entries import (
-    Entry,
-    drop_output_columns,
-    keep_systems,
-    unify_domains,
-)
+from quorum.datasets.entries import Entry, drop_output_columns, keep_systems, unify_domains
 from quorum.datasets.item_ids import number_by_text, qualify_ids
 from quorum.datasets.join import join
 from quorum.datasets.loader import Loader

@@ -21,15 +21,7 @@ from quorum.pipeline.call_bounds import CallBounds
 from quorum.records.judgments import Judgment, Question
 from quorum.sequential.item_forecast import ASSUMED_TIES, ItemForecast, forecast_items
 from quorum.sequential.live import parts_of
-from quorum.sequential.loop import (
-    Ask,
-    Job,
-    StratumData,
-    answer_from,
-    ask,
-    drive,
-    sample,
-)
+from quorum.sequential.loop import Ask, Job, StratumData, answer_from, ask, drive, sample
 from quorum.sequential.sharing import Strata, shared, sharing_groups
 from quorum.stopping.comparisons import Comparison
 from quorum.stopping.registry import rule_of
@@ -199,7 +191,7 @@ class DryRun:
     def _jobs(self, comparison: Comparison, most: int, look: int) -> list[Job]:
         data = self._strata[comparison.task, comparison.language]
         size = data.config.stop.look if rule_of(data.config.stop).stops_early else max(most, 1)
-        cases = data.cases(comparison[2:4], look * size, min((look + 1) * size, most))
+        cases = data.cases(comparison.pair, look * size, min((look + 1) * size, most))
         by_judge = grouped(cases, lambda case: data.judges_for(comparison, case)[0])
         return [Job(judge, data.evaluators[judge], some) for judge, some in by_judge.items()]
 

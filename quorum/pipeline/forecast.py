@@ -16,10 +16,7 @@ from quorum.pipeline.dry_run import Cost, DryRun
 from quorum.pipeline.prepare import Prepared
 from quorum.records.calls import Call
 from quorum.records.outputs import Generation
-from quorum.sequential.loop import (
-    StratumData,
-    stop_rules,
-)
+from quorum.sequential.loop import StratumData, stop_rules
 from quorum.stopping.rule import warning_of
 from quorum.tables.stratum import StratumId
 

@@ -13,10 +13,7 @@ from quorum.config.plan import STAGES, Plan, Stratum
 from quorum.config.stop import RECORDED
 from quorum.core.errors import QuorumError
 from quorum.core.grouping import grouped
-from quorum.identity import (
-    continuing_judge,
-    new_scope,
-)
+from quorum.identity import continuing_judge, new_scope
 from quorum.pipeline.workload import Workload
 from quorum.records.calls import BatchMember, Call
 from quorum.records.uses import ItemUse, JudgmentUse, OutputUse

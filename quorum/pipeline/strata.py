@@ -14,10 +14,7 @@ from quorum.core.languages import spellings
 from quorum.core.resources import shipped
 from quorum.core.wording import listed
 from quorum.datasets.load import Dataset
-from quorum.datasets.prompts import (
-    checks_for,
-    rubric_for,
-)
+from quorum.datasets.prompts import checks_for, rubric_for
 from quorum.evaluators.checks.glossary import for_items
 from quorum.evaluators.registry import evaluator_for, resolved
 from quorum.generation.requests import task_for

@@ -137,7 +137,7 @@ class _Rows:
             self._data.earlier.release()
 
     def flush(self) -> None:
-        items, self._items, pair = self._items, [], self._comparison[2:4]
+        items, self._items, pair = self._items, [], self._comparison.pair
         for judge, tables in self.by_judge.items():
             results = [result for item in items if item.judge == judge for result in item.results]
             tables.append(results_table(judge, pair, results))

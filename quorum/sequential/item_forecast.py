@@ -72,7 +72,7 @@ def forecast_items(
     if "mean_items" in rule.settings:
         # Some pairs get more and others fewer, but this is the most in all.
         # Not so for ratings, as one pair that takes all items has them rated for both models.
-        pairs = len({c[2:4] for c in rule.comparisons}) if rates_outputs else 1
+        pairs = len({c.pair for c in rule.comparisons}) if rates_outputs else 1
         limits = [min(limit, (stop.mean_items or limit) * pairs) for limit in limits]
     return list(map(ItemForecast, least, limits, runs.T))
 

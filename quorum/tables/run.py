@@ -69,7 +69,7 @@ class StratumTables(StratumTexts):
     def compared(self, pair: Pair, judge: str) -> Compared:
         """A judge's comparison of two models, whichever of them is its anchor."""
         own = (one for one in self.comparisons if one.comparison.judge == judge)
-        return next(one for one in own if {*one.comparison[2:4]} == {*pair})
+        return next(one for one in own if {*one.comparison.pair} == {*pair})
 
     @property
     def sampled(self) -> list[Compared]:

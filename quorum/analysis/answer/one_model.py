@@ -7,10 +7,7 @@ from typing import NamedTuple
 
 from quorum.analysis.report import Figures
 from quorum.analysis.rows import Answer, AnswerCode, MeasureRow
-from quorum.analysis.sentences import (
-    of_task,
-    so_far,
-)
+from quorum.analysis.sentences import of_task, so_far
 from quorum.core.languages import direction_label
 from quorum.core.wording import figure, listed, measured
 from quorum.stats.wilson import Z_95

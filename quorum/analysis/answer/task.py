@@ -22,9 +22,7 @@ from quorum.analysis.sentences import (
     whose_word,
 )
 from quorum.config.judge import PEOPLE
-from quorum.core.wording import (
-    listed,
-)
+from quorum.core.wording import listed
 from quorum.tables.results import CHECKS
 
 _OPEN = ("undecided", "equivalent", "only_ties")

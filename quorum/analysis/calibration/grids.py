@@ -43,7 +43,7 @@ def read_grids(stratum: StratumTables) -> Grids:
     lengths = {model: _read_lengths(stratum, model) for model in stratum.config.models}
     grids = Grids({j: {} for j in stratum.traits}, {j: {} for j in stratum.traits}, lengths)
     for grid in _read_verdicts(stratum) if stratum.comparisons else ():
-        grids.verdicts[grid.view.comparison.judge][grid.view.comparison[2:4]] = grid
+        grids.verdicts[grid.view.comparison.judge][grid.view.comparison.pair] = grid
     for (judge, model), scores in read_scores(stratum, stratum.scores).items():
         grids.scores[judge][model] = scores
     return grids

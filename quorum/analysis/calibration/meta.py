@@ -27,7 +27,7 @@ def meta_evaluated(stratum: StratumTables, rows: Iterable[JudgeRow]) -> Iterator
 def _judge_against_people(
     stratum: StratumTables, judge: str, human: HumanLabels
 ) -> MetaEvaluation | None:
-    views = {v.comparison[2:4]: v for v in stratum.comparisons if v.comparison.judge == judge}
+    views = {v.comparison.pair: v for v in stratum.comparisons if v.comparison.judge == judge}
     pairs = [pair for pair in human.votes if pair in views]
     theirs = _grid(stratum, human, pairs, lambda gaps: sum(gaps) / len(gaps))
     ours = np.reshape([_judge_gaps(stratum, views[pair]) for pair in pairs], theirs.shape)

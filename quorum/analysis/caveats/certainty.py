@@ -6,10 +6,7 @@ from quorum.analysis.caveats.shared import favours_a_slot, for_deciding_pairs
 from quorum.analysis.comparison_result import ComparisonResult
 from quorum.analysis.report import Report
 from quorum.analysis.rows import ALL, Caveat
-from quorum.analysis.sentences import (
-    of_task,
-    to_settle,
-)
+from quorum.analysis.sentences import of_task, to_settle
 from quorum.core.grouping import grouped
 from quorum.core.languages import direction_label
 from quorum.core.wording import counted, listed, percent

@@ -7,9 +7,7 @@ from quorum.analysis.caveats.shared import first_few, language_names
 from quorum.analysis.comparison_result import ComparisonResult
 from quorum.analysis.report import Report
 from quorum.analysis.rows import Caveat, OutputRow, ScoreRow
-from quorum.analysis.sentences import (
-    of_task,
-)
+from quorum.analysis.sentences import of_task
 from quorum.core.grouping import grouped
 from quorum.core.wording import counted, listed, reasons
 

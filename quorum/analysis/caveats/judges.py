@@ -8,11 +8,7 @@ from quorum.analysis.calibration.tiers import TRUSTWORTHY_KAPPA, decides
 from quorum.analysis.caveats.shared import favours_a_slot
 from quorum.analysis.report import Report
 from quorum.analysis.rows import Caveat
-from quorum.analysis.sentences import (
-    failure,
-    of_task,
-    places,
-)
+from quorum.analysis.sentences import failure, of_task, places
 from quorum.core.grouping import grouped
 from quorum.core.languages import direction_label
 from quorum.core.wording import counted, listed, number, span

@@ -7,9 +7,7 @@ from quorum.analysis.caveats.shared import first_few, language_names
 from quorum.analysis.outputs import BY_LINE, has_collapsed
 from quorum.analysis.report import Report
 from quorum.analysis.rows import Caveat, OutputRow
-from quorum.analysis.sentences import (
-    of_task,
-)
+from quorum.analysis.sentences import of_task
 from quorum.core.grouping import grouped
 from quorum.core.languages import split_direction
 from quorum.core.wording import counted, rate, reasons

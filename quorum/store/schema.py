@@ -1,6 +1,6 @@
 """Converts records to Arrow tables and back."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import MISSING, fields
 from functools import cache
 from itertools import repeat
@@ -36,11 +36,14 @@ def _arrow_type(hint: Any) -> pa.DataType:
     return _ARROW_TYPES[hint]
 
 
-@cache
-def schema_of(kind: type[Record]) -> pa.Schema:
+def _schema_of(kind: type[Record]) -> pa.Schema:
     hints = get_type_hints(kind)
     names = (field.name for field in fields(kind) if field.name not in kind.unstored)
     return pa.schema((name, _arrow_type(hints[name])) for name in names)
+
+
+# Not a decorator, as mypy takes the class of a dataclass for unhashable.
+schema_of: Callable[..., pa.Schema] = cache(_schema_of)
 
 
 def to_table(kind: type[R], records: Sequence[R]) -> pa.Table:

@@ -114,7 +114,7 @@ class Bench:
                 memory, largest = max(memory, sum(sizes)), max([largest, *sizes])
                 time.sleep(0.5)
             status, ended = process.wait(), time.monotonic()
-            counts = self._take_counts()
+            counts = self.take_counts()
             if status or counts.get("items") != judgments:
                 log.seek(0)
                 sys.exit(f"{command} did not judge {judgments} items: {counts}\n{log.read()}")
@@ -122,7 +122,7 @@ class Bench:
         times = first - started, counts["last_at"] - first, ended - first
         return Measured(counts["requests"], refused, judgments, *times, memory, largest)
 
-    def _take_counts(self):
+    def take_counts(self):
         request = urllib.request.Request(f"{self.server['url']}/counters", method="DELETE")
         with urllib.request.urlopen(request) as response:
             return json.load(response).get("openai", {})

@@ -32,8 +32,11 @@ MOST_SECONDS, MOST_GIB, MOST_SECONDS_TO_OPEN = 10, 2, 2
 # Judgments in the runs that are measured side by side.
 FEW, MANY = 2000, 40_000
 MOST_RATIOS = {
+    "Rebuilding the report, s": 0.5,
     "Rebuilding the report, CPU s": 0.5,
     "A run's peak memory, kB a judgment": 0.5,
+    "Judging at pack=20, ms a judgment": 1,
+    "Judging at pack=1, ms a call": 1,
     "A run at pack=20, CPU ms a judgment": 1,
     "A run at pack=1, CPU ms a call": 1,
 }
@@ -133,19 +136,26 @@ def alone(folder: Path) -> bool:
 
 
 def figures(checkout: Path, folder: Path) -> list[float]:
-    """Those of `MOST_RATIOS`. Judging is by difference, which leaves out the start-up."""
+    """Those of `MOST_RATIOS`. A run's are by difference, which leaves out the start-up.
+
+    Judging is timed at the server, from the first call to the last.
+    """
     from benchmarks.judging import bench
 
     with bench("local") as loopback:
 
-        def judge(judgments: int, pack: int) -> Cost:
+        def judge(judgments: int, pack: int) -> tuple[Cost, float]:
             command = "-c", _QUORUM, "run", *loopback.settings(judgments), f"pack={pack}"
-            return measure(checkout, *command, environment=loopback.server["env"])
+            cost = measure(checkout, *command, environment=loopback.server["env"])
+            counts = loopback.take_counts()
+            return cost, (counts["last_at"] - counts["first_at"]) / judgments * 1000
 
-        few, many, singly = judge(FEW, 20), judge(MANY, 20), judge(FEW, 1)
+        (few, _), (many, packed), (singly, single) = judge(FEW, 20), judge(MANY, 20), judge(FEW, 1)
     return [
-        rebuild(checkout, folder).cpu_seconds,
+        *rebuild(checkout, folder)[:2],
         (many.peak_bytes - few.peak_bytes) / (MANY - FEW) / 1000,
+        packed,
+        single,
         (many.cpu_seconds - few.cpu_seconds) / (MANY - FEW) * 1000,
         (singly.cpu_seconds - few.cpu_seconds) / (FEW - FEW // 20) * 1000,
     ]
@@ -157,7 +167,7 @@ def side_by_side(other: Path, folder: Path, rounds: int) -> bool:
     all_met = True
     for (name, most), theirs, ours in zip(MOST_RATIOS.items(), *np.median(found, 0), strict=True):
         all_met &= (is_met := ours <= most * theirs)
-        cells = " ".join(f"{value:7.2f}" for value in (theirs, ours, ours / theirs, most))
+        cells = " ".join(f"{value:7.3f}" for value in (theirs, ours, ours / theirs, most))
         print(f"{name:40} {cells} {'met' if is_met else 'MISSED'}")
     return all_met
 

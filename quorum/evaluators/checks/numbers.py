@@ -24,7 +24,7 @@ def check_numbers(output: Output) -> CheckOutcome:
     if not _DIGITS.search(output.source):
         return PASSED
     language = output.language or output.source_language
-    wanted = _plain_numbers(output.source, output.source_language)
+    wanted = _plain_in_source(output.source, output.source_language)
     if wanted and wanted <= _plain_numbers(output.text, language):
         return PASSED
     source = _source(output.source, output.source_language)
@@ -87,6 +87,7 @@ class _Text:
 
 # Every model, and often every language, has the same sources.
 _source = lru_cache(maxsize=2048)(_Text)
+_plain_in_source = lru_cache(maxsize=2048)(_plain_numbers)
 
 
 def _lost(source: _Text, output: _Text) -> list[Number]:

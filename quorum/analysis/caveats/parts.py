@@ -114,6 +114,12 @@ def _winners_named(report: Report) -> Iterator[Caveat]:
         text = f"By language, a winner is named in {len(winners):,} of {len(rows):,} comparisons."
         if starred := sum(not row.winner_survives_correction for row in winners):
             text += f" Among so many, {starred:,} may be chance: do not rely on those marked *."
+        if (kept := len(winners) - starred) > 1:
+            false = kept * max(stratum.alpha for stratum in report.strata)
+            text += (
+                f" Of the {kept:,} that survive the correction, at most {round(false, 2):g} are"
+                " false on average."
+            )
         yield Caveat(code="winners_named", topic="certainty", text=text)
 
 

@@ -109,7 +109,7 @@ def test_labellers_and_the_reports_cards_show_the_materials(tmp_path, server, ev
     page = (store / "runs/run/report.html").read_text()
     *_, chunk = (gzip.decompress(base64.b64decode(p)) for p in re.findall(r"H4sI[\w+/=]+", page))
     cards = json.loads(chunk)["items"]
-    assert {(name, text) for card in cards for name, (text, _) in card["given"]} == shown
+    assert {(name, text) for card in cards.values() for name, (text, _) in card["given"]} == shown
 
 
 def chat(*texts):

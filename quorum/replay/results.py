@@ -123,18 +123,19 @@ def _scored(data: StoredStratum, labels: Sequence[Label]) -> StratumTables:
 class _Rows:
     """One comparison's rows, which go into tables once there is a block of them."""
 
-    def __init__(self, data: StoredStratum, comparison: Comparison) -> None:
+    def __init__(self, data: StratumData, comparison: Comparison) -> None:
         self._data, self._comparison = data, comparison
         self._items: list[Judged] = []
         self.by_judge: dict[str, list[pa.Table]] = {j: [] for j in data.judges_of(comparison)}
         self.severity: list[pa.Table] = []
         self.harms = np.empty(0)
 
-    def add(self, items: Sequence[Judged]) -> None:
+    def add(self, items: Sequence[Judged]) -> bool:
+        """Whether they completed a block."""
         self._items += items
-        if len(self._items) >= BLOCK_ITEMS:
+        if is_full := len(self._items) >= BLOCK_ITEMS:
             self.flush()
-            self._data.earlier.release()
+        return is_full
 
     def flush(self) -> None:
         items, self._items, pair = self._items, [], self._comparison.pair
@@ -155,9 +156,14 @@ def _compared(
     """Each of a rule's comparisons, or under `panel=rotate` each judge's share of it."""
     kept = [_Rows(strata[c[:2]], c) for c in rule.comparisons]
     answers = strata[rule.comparisons[0][:2]].earlier
-    answers.release(but={comparison[:2] for comparison in rule.comparisons})
-    steps = sample(rule, strata, lambda index, items: kept[index].add(items))
-    seen, conclusions = drive(steps, partial(answer_from, answers))
+    own_strata = {comparison[:2] for comparison in rule.comparisons}
+    answers.release(but=own_strata)
+
+    def keep(index: int, items: list[Judged]) -> None:
+        if kept[index].add(items):
+            answers.release(but=own_strata)
+
+    seen, conclusions = drive(sample(rule, strata, keep), partial(answer_from, answers))
     for c, own, outcomes, found in zip(rule.comparisons, kept, seen, conclusions, strict=True):
         own.flush()
         data, frame_of = strata[c[:2]], tables[c[:2]].frame_of

@@ -27,7 +27,6 @@ _OUTPUT_SLOT = ["task", "language", "position", "model", "sample"]
 # By (position, sample).
 _Answered = dict[tuple[int, int], Judgment | Missing]
 Answers = Mapping[_Asked, _Answered]
-# What is made into records at once: a task, language and block, of pairs or of single outputs.
 _Part = tuple[object, ...]
 _NO_ROW = -1
 
@@ -92,7 +91,8 @@ class UsedAnswers(Answers):
         listed = [(name, "list") for name in uses.column_names if name not in _ASKED]
         self._uses = uses.group_by(_ASKED, use_threads=False).aggregate(listed)
         self._asked = list(to_rows(self._uses.select(_ASKED)))
-        self._parts = grouped(range(len(self._asked)), lambda at: _part(self._asked[at]))
+        self._large = {asked[:2] for asked in self._asked if asked[-1]}
+        self._parts = grouped(range(len(self._asked)), lambda at: self._part(self._asked[at]))
         self._records: dict[_Part, dict[_Asked, _Answered]] = {}
 
     def __len__(self) -> int:
@@ -102,13 +102,18 @@ class UsedAnswers(Answers):
         return iter(self._asked)
 
     def __getitem__(self, asked: _Asked) -> _Answered:
-        if (part := _part(asked)) not in self._records:
+        if (part := self._part(asked)) not in self._records:
             self._records[part] = self._read(self._parts[part]) if part in self._parts else {}
         return self._records[part][asked]
 
     def release(self, but: Collection[StratumId] = ()) -> None:
-        """Frees the records that look-ups have made, except those of these strata."""
-        self._records = {part: own for part, own in self._records.items() if part[:2] in but}
+        """Frees the records that look-ups have made, except those of these strata, if small."""
+        kept = {*but} - self._large
+        self._records = {part: own for part, own in self._records.items() if part[:2] in kept}
+
+    def _part(self, asked: _Asked) -> _Part:
+        """What is read at once: a block of one comparison, or all pairs of a smaller stratum."""
+        return asked if asked[:2] in self._large else (*asked[:2], asked[4] is None)
 
     def _read(self, numbers: list[int]) -> dict[_Asked, _Answered]:
         uses = self._uses.take(numbers)
@@ -128,7 +133,3 @@ class UsedAnswers(Answers):
             self._asked[number]: dict(islice(answered, size))
             for number, size in zip(numbers, sizes, strict=True)
         }
-
-
-def _part(asked: _Asked) -> _Part:
-    return *asked[:2], asked[4] is None, asked[5]

@@ -68,6 +68,7 @@ def test_small_chat_models_follow_instructions_and_hold_dialogues(tmp_path, serv
         *("language=de", "max_items=2", "judges=[openai]", f"store={tmp_path}", "run_id=run"),
         *("model.smollm2-360m.max_tokens=24", "model.smollm2-135m.max_tokens=24"),
         *(f"model.smollm2-360m.path={smollm2('360M')}", f"model.smollm2-135m.path={smollm2()}"),
+        "executor=local",
     )
     assert result.returncode == 0, result.stderr
     report = report_of(tmp_path)
